@@ -1,0 +1,73 @@
+"""AUC, and how uncertain it is."""
+
+import math
+
+import numpy as np
+
+RESAMPLES = 1000
+CONFIDENCE = 0.90  # two-sided, so each end is wrong 1 time in 20
+
+
+class _Ranking:
+    """Scores sorted once, so that the AUC under any row weights is a linear pass."""
+
+    def __init__(self, labels: np.ndarray, scores: np.ndarray) -> None:
+        levels, level = np.unique(scores, return_inverse=True)
+        self._cell = 2 * level + (labels == 1)
+        self._cells = 2 * len(levels)
+
+    def auc(self, weights: np.ndarray | None = None) -> float:
+        negative, positive = np.bincount(self._cell, weights, self._cells).reshape(-1, 2).T.astype(float)
+        pairs = positive.sum() * negative.sum()
+        return float((positive * (np.cumsum(negative) - negative / 2)).sum() / pairs) if pairs else math.nan
+
+
+def auc(labels: np.ndarray, scores: np.ndarray) -> float | None:
+    """None where it is undefined: a class is absent, or a score is not a number.
+
+    >>> auc(np.array([0, 0, 1, 1]), np.array([0.1, 0.4, 0.4, 0.8]))
+    0.875
+    """
+    value = _Ranking(labels, scores).auc() if np.isfinite(scores).all() else math.nan
+    return None if math.isnan(value) else value
+
+
+def standard_error(labels: np.ndarray) -> float:
+    """The standard error of the AUC of scores that have nothing to do with the labels."""
+    positive, negative = int((labels == 1).sum()), int((labels == 0).sum())
+    return math.sqrt((positive + negative + 1) / (12 * positive * negative)) if positive * negative else math.inf
+
+
+def interval(
+    labels: np.ndarray, scores: np.ndarray, keys: np.ndarray, minus: np.ndarray | None = None
+) -> tuple[float, float]:
+    """A bootstrap interval for the AUC of `scores`, less that of `minus` on the same resamples.
+
+    The rows of one id (`keys`) are drawn together.
+    """
+    unique, group = np.unique(keys, return_inverse=True)
+    first, second = _Ranking(labels, scores), None if minus is None else _Ranking(labels, minus)
+    generator = np.random.default_rng(0)
+    values = np.empty(RESAMPLES)
+    for index in range(RESAMPLES):
+        weights = np.bincount(generator.integers(len(unique), size=len(unique)), minlength=len(unique))[group]
+        values[index] = first.auc(weights) - (second.auc(weights) if second else 0)
+    low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return float(low), float(high)
+
+
+def plain_vote(votes: np.ndarray, unvoted: str, enough: int = 10) -> np.ndarray:
+    """Each row's majority as 1 or 0, or -1 for a tie or no votes.
+
+    Where a class wins fewer than `enough` majorities, rows are split at the mean share of positive votes.
+
+    >>> plain_vote(np.array([[1, 1, 0], [1, 0, -1], [-1, -1, -1], [0, -1, -1]]), "ignore", enough=1).tolist()
+    [1, -1, -1, 0]
+    """
+    cast = (votes >= 0).sum(axis=1)
+    share = (votes == 1).sum(axis=1) / np.maximum(cast, 1)
+    known = (cast > 0) | (unvoted == "negative")
+    middle = 0.5
+    if known.any() and min((share[known] > middle).sum(), (share[known] < middle).sum()) < enough:
+        middle = share[known].mean()
+    return np.where(known & (share != middle), share > middle, -1).astype(np.int8)

@@ -1,0 +1,198 @@
+"""labelmill.yaml: its keys, their defaults, and plain messages for mistakes in it."""
+
+import difflib
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from labelmill_serving import InputError, Repository
+from labelmill_serving.columns import Kind, category
+
+Baseline = Literal["cvl", "vote"]
+Spelling = Annotated[str, BeforeValidator(lambda value: category(value).lower())]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, fields: Any) -> Any:
+        if fields is None:  # a heading with nothing under it
+            return {}
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in fields if isinstance(fields, dict) else ():
+            if key not in known:
+                close = difflib.get_close_matches(str(key), known, n=1)
+                advice = f"Did you mean {close[0]!r}?" if close else f"The keys here are {', '.join(known)}."
+                raise ValueError(f"unknown key {key!r}. {advice}")
+        return fields
+
+
+class VoteValues(Section):
+    """How the votes are spelled. Case does not matter, and an empty cell is always no vote."""
+
+    positive: list[Spelling] = ["1", "true", "yes"]
+    negative: list[Spelling] = ["0", "false", "no"]
+    abstain: list[Spelling] = ["-1"]
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        groups = [set(self.positive), set(self.negative), {*self.abstain, ""}]
+        shared = groups[0] & groups[1] | (groups[0] | groups[1]) & groups[2]
+        if shared:
+            raise ValueError(f"{min(shared)!r} has two meanings. Set each of positive, negative and abstain.")
+        return self
+
+
+class Data(Section):
+    id: str
+    features: str
+    votes: str
+    gold: str | None = None
+    window_days: int = Field(30, ge=1, le=3660)
+    unvoted: Literal["ignore", "negative"] = "ignore"
+    vote_values: VoteValues = VoteValues()
+
+
+class Columns(Section):
+    numeric: list[str] = []
+    categorical: list[str] = []
+    text: list[str] = []
+    ignore: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_kind_each(self) -> Self:
+        names = self.named()
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"{name!r} is listed twice. Give each column one kind.")
+        return self
+
+    def named(self) -> list[str]:
+        return self.numeric + self.categorical + self.text + self.ignore
+
+    def kinds(self) -> dict[str, Kind]:
+        kinds: tuple[Kind, ...] = ("numeric", "categorical", "text")
+        return {name: kind for kind in kinds for name in getattr(self, kind)}
+
+
+class Validation(Section):
+    tfdv: Literal["auto", "require", "skip"] = "auto"
+    python: str | None = None
+
+
+class Train(Section):
+    preset: Literal["default", "paper"] = "default"
+    baselines: list[Baseline] = ["cvl", "vote"]
+
+    @field_validator("baselines")
+    @classmethod
+    def _once_each(cls, names: list[Baseline]) -> list[Baseline]:
+        return list(dict.fromkeys(names))
+
+
+class Gate(Section):
+    min_auc: float = Field(0.55, ge=0, le=1)
+    tolerance: float = Field(0.01, ge=0, le=1)
+    max_age_days: int = Field(14, ge=1)
+
+
+class Config(Section):
+    """A project's settings. `load_config` reads one from a file."""
+
+    name: str
+    seed: int = Field(0, ge=0, lt=2**31)
+    store: str = ".labelmill"
+    data: Data
+    columns: Columns = Columns()
+    validation: Validation = Validation()
+    train: Train = Train()
+    gate: Gate = Gate()
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @field_validator("name")
+    @classmethod
+    def _usable_as_a_folder(cls, name: str) -> str:
+        plain = name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "_.-" for c in name)
+        if not plain or len(name) > 100 or ".." in name:
+            raise ValueError(
+                f"got {name!r}. Use up to 100 letters, digits, '_', '-' and '.', the first a letter or digit."
+            )
+        return name
+
+    @field_validator("store")
+    @classmethod
+    def _on_a_volume(cls, store: str) -> str:
+        if "://" in store:
+            raise ValueError(f"got the URL {store!r}. The store needs locks and renames: name a folder.")
+        return store
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in the config are relative to."""
+        return self._folder
+
+    @property
+    def store_path(self) -> Path:
+        return self._folder / Path(self.store).expanduser()
+
+    @property
+    def repository(self) -> Repository:
+        return Repository(self.store_path / "models" / self.name)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_config(path: str | Path = "labelmill.yaml") -> Config:
+    path = Path(path).absolute()
+    try:
+        config = Config.model_validate(yaml.load(path.read_bytes(), _Loader))
+    except OSError as error:
+        raise InputError(
+            f"cannot read the config {path}: {error.strerror}. "
+            "Name one with -c, or write an example with `labelmill demo`."
+        ) from error
+    except yaml.YAMLError as error:
+        hint = " Put quotes around a value that starts with {date}." if "{date}" in str(error) else ""
+        raise InputError(f"{path} is not valid YAML: {error}{hint}") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: " + "\n  ".join(map(_explain, error.errors()))) from error
+    config._folder = path.parent
+    return config
+
+
+def _explain(problem: Any) -> str:
+    where = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "missing":
+        return f"{where} is required. Add it."
+    if problem["type"] == "value_error":
+        what = str(problem["ctx"]["error"])
+    elif problem["type"] == "model_type":
+        what = f"expected keys and values, got {problem['input']!r}."
+    else:
+        what = f"{problem['msg']}, got {problem['input']!r}."
+    return f"{where}: {what}" if where else what

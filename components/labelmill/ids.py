@@ -1,0 +1,59 @@
+"""Row ids: how they are spelled, and the hash that sets rows aside."""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelmill_serving import InputError
+from labelmill_serving.columns import as_strings
+
+ASIDE_SHARE = 0.1
+GOLD_ASIDE_SHARE = 0.7
+
+
+def read_ids(table: pa.Table, column: str, file: str) -> pa.Array:
+    """Ids as strings, so that 12, 12.0 and "12" are one id and "012" is another."""
+    ids = pc.replace_substring_regex(as_strings(table[column]), r"^(-?\d+)\.0$", r"\1")
+    empty = pc.index(ids, "").as_py()
+    if empty >= 0:
+        raise InputError(f"{file}, column {column!r}, row {empty + 1}: the id is empty. Give each row an id.")
+    return ids
+
+
+def keys(ids: pa.Array) -> np.ndarray:
+    """Each id's key: the first 8 bytes of the SHA-256 of its UTF-8, as a big-endian unsigned integer.
+
+    >>> hex(keys(pa.array(["abc"]))[0])
+    '0xba7816bf8f01cfea'
+    """
+    digests = b"".join(hashlib.sha256(value.encode()).digest()[:8] for value in ids.to_pylist())
+    return np.frombuffer(digests, ">u8").astype(np.uint64)
+
+
+def set_aside(key: np.ndarray, has_gold: np.ndarray | bool = False) -> np.ndarray:
+    """Which ids are kept for the gate. Gold widens the share, so an id never leaves it by gaining gold."""
+    return key / 2.0**64 < np.where(has_gold, GOLD_ASIDE_SHARE, ASIDE_SHARE)
+
+
+def positions(wanted: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    """Where each wanted key is among the sorted keys, or -1."""
+    if not len(sorted_keys):
+        return np.full(len(wanted), -1)
+    found = np.minimum(np.searchsorted(sorted_keys, wanted), len(sorted_keys) - 1)
+    return np.where(sorted_keys[found] == wanted, found, -1)
+
+
+def first_repeat(values: np.ndarray) -> tuple[int, int] | None:
+    """The positions of the first value that comes a second time.
+
+    >>> first_repeat(np.array([7, 8, 9, 8]))
+    (1, 3)
+    """
+    order = np.argsort(values, kind="stable")
+    repeats = np.flatnonzero(values[order][1:] == values[order][:-1])
+    if not len(repeats):
+        return None
+    first = repeats[np.argmin(order[repeats + 1])]
+    return int(order[first]), int(order[first + 1])

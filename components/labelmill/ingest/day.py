@@ -1,0 +1,81 @@
+"""An ingested day, as later steps read it. Its rows are in the order of their ids' keys."""
+
+import datetime as dt
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from labelmill.store import Slot
+
+GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date32()})
+
+
+class Tally(BaseModel):
+    positive: int = 0
+    negative: int = 0
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> "Tally":
+        return cls(positive=int((labels == 1).sum()), negative=int((labels == 0).sum()))
+
+    @property
+    def total(self) -> int:
+        return self.positive + self.negative
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(positive=self.positive + other.positive, negative=self.negative + other.negative)
+
+
+class Ingested(BaseModel):
+    content: str  # a digest of the input files alone
+    rows: int
+    voted_rows: int
+    columns: list[str]
+    sources: dict[str, Tally]
+    gold: Tally
+
+
+INGEST = Slot("ingest", Ingested, "ingest")
+
+
+@dataclass(frozen=True)
+class Day:
+    date: dt.date
+    folder: Path
+    summary: Ingested
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return pq.read_table(self.folder / "rows.parquet", columns=["key"])["key"].to_numpy()
+
+    def ids(self) -> pa.ChunkedArray:
+        return pq.read_table(self.folder / "rows.parquet", columns=["id"])["id"]
+
+    def features(self, names: list[str], rows: np.ndarray | None = None) -> pa.Table:
+        """The named columns as they were read. One that the day lacks is all null."""
+        file = pq.ParquetFile(self.folder / "features.parquet")
+        size = self.summary.rows if rows is None else len(rows)
+        columns = dict.fromkeys(names, pa.nulls(size))
+        for name in set(names) & set(self.summary.columns):
+            values = file.reader.read_column(self.summary.columns.index(name))
+            columns[name] = values if rows is None else values.take(rows)
+        return pa.table(columns)
+
+    def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
+        """A matrix of 1, 0 and -1 with the named sources as columns. One that the day lacks is silent."""
+        table = pq.read_table(self.folder / "votes.parquet")
+        matrix = np.full((self.summary.rows if rows is None else len(rows), len(sources)), -1, np.int8)
+        for position, name in enumerate(sources):
+            if name in self.summary.sources:
+                votes = table[name].to_numpy()
+                matrix[:, position] = votes if rows is None else votes[rows]
+        return matrix
+
+    def gold(self) -> pa.Table:
+        """The labels that arrived on this day, in the file's order; `date` is null where none was given."""
+        return pq.read_table(self.folder / "gold.parquet")

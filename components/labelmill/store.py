@@ -1,0 +1,147 @@
+"""The run store: each step's files for each day, published atomically under a fingerprint.
+
+`days/<date>/<step>.json` is a step's record, and names the folder beside it that holds the step's files.
+Writing the record is what publishes them.
+"""
+
+import datetime as dt
+import hashlib
+import json
+import logging
+import shutil
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from filelock import FileLock
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from labelmill.config import Config
+from labelmill_serving import InputError
+from labelmill_serving.files import DamagedError, Document, publish_folder, sha256
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=BaseModel)
+VERSION = version("labelmill")
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def fingerprint(*parts: Any) -> str:
+    """Stands for a step's inputs and settings, and the release that ran it."""
+    return digest(VERSION, *parts)
+
+
+class Record(Document, Generic[R]):
+    fingerprint: str
+    folder: str
+    files: dict[str, str]  # name -> SHA-256
+    result: R
+
+
+@dataclass(frozen=True)
+class Output(Generic[R]):
+    """What a step published."""
+
+    result: R
+    fingerprint: str
+    folder: Path
+
+
+def day_folder(config: Config, date: dt.date) -> Path:
+    return config.store_path / "days" / config.name / date.isoformat()
+
+
+def stored_days(config: Config) -> list[dt.date]:
+    folders = day_folder(config, dt.date.min).parent.glob("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]")
+    return sorted(dt.date.fromisoformat(folder.name) for folder in folders)
+
+
+@dataclass(frozen=True)
+class Slot(Generic[R]):
+    """Where one step keeps its output for each day."""
+
+    name: str
+    result_type: type[R]
+    command: str
+
+    def find(self, config: Config, date: dt.date) -> Output[R] | None:
+        record = self._record(config, date)
+        if record is None:
+            return None
+        return Output(record.result, record.fingerprint, day_folder(config, date) / record.folder)
+
+    def require(self, config: Config, date: dt.date, expected: str | None = None) -> Output[R]:
+        """The output, if it is whole and (when one is given) has the expected fingerprint."""
+        output = self._whole(config, date)
+        if output is None or expected not in (None, output.fingerprint):
+            raise InputError(
+                f"the {self.name} step's output for {date} is missing, damaged or out of date. "
+                f"Run `labelmill {self.command} --date {date}` first, or `labelmill run --date {date}`."
+            )
+        return output
+
+    def cached(self, config: Config, date: dt.date, key: str) -> Output[R] | None:
+        output = self._whole(config, date)
+        return output if output and output.fingerprint == key else None
+
+    def produce(self, config: Config, date: dt.date, key: str, work: Callable[[Path], R]) -> Output[R]:
+        """The output with fingerprint `key`. If there is none, `work` fills a new folder with it."""
+        day = day_folder(config, date)
+        day.mkdir(parents=True, exist_ok=True)
+        with FileLock(day / f".{self.name}.lock"):
+            if output := self.cached(config, date, key):
+                log.info("%s: up to date", self.name)
+                return output
+            folder = day / f"{self.name}.{uuid.uuid4().hex[:8]}"
+            draft = day / f"{self.name}.draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                result = work(draft)
+                files = {file.name: sha256(file) for file in sorted(draft.iterdir())}
+                publish_folder(draft, folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            record = self._type()(fingerprint=key, folder=folder.name, files=files, result=result)
+            record.write(day / f"{self.name}.json")
+            _remove(old for old in day.glob(f"{self.name}.*") if old.is_dir() and old != folder)
+            return Output(result, key, folder)
+
+    def discard(self, config: Config, date: dt.date) -> None:
+        day = day_folder(config, date)
+        (day / f"{self.name}.json").unlink(missing_ok=True)
+        _remove(day.glob(f"{self.name}.*"))
+
+    def _type(self) -> type[Record[R]]:
+        return Record[self.result_type]  # type: ignore[name-defined]
+
+    def _record(self, config: Config, date: dt.date) -> Record[R] | None:
+        try:
+            return self._type().read(day_folder(config, date) / f"{self.name}.json")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except DamagedError:
+            log.warning("The %s record of %s is damaged. Run that day again to rebuild it.", self.name, date)
+            return None
+
+    def _whole(self, config: Config, date: dt.date) -> Output[R] | None:
+        record = self._record(config, date)
+        if record is None:
+            return None
+        folder = day_folder(config, date) / record.folder
+        for name, expected in record.files.items():
+            if not (folder / name).is_file() or sha256(folder / name) != expected:
+                return None
+        return Output(record.result, record.fingerprint, folder)
+
+
+def _remove(folders: Iterable[Path]) -> None:
+    for folder in list(folders):
+        shutil.rmtree(folder, ignore_errors=True)

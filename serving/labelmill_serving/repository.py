@@ -1,0 +1,164 @@
+"""The model repository: immutable versions, and the history that says which one is deployed."""
+
+import datetime as dt
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import Field
+
+from labelmill_serving.columns import Column
+from labelmill_serving.errors import InputError
+from labelmill_serving.files import DamagedError, Document, publish_folder, sha256
+from labelmill_serving.history import Event, History, Metric, now
+from labelmill_serving.scorer import Scorer
+
+MODEL_FILE = "model.onnx"
+METADATA_FILE = "metadata.json"
+
+
+class Metadata(Document):
+    """What is known of one version when it is exported."""
+
+    name: str
+    date: dt.date
+    created_at: dt.datetime = Field(default_factory=now)
+    fingerprint: str
+    sha256: str
+    columns: list[Column]
+    trained_days: list[dt.date]
+    trained_rows: int
+    parameters: int
+    calibrated: bool  # if not, scores rank rows and are not probabilities
+    score_quantiles: dict[str, float]
+    source_weights: dict[str, float]
+
+
+class Repository:
+    """One model's folder: `<version>/model.onnx`, `<version>/metadata.json` and `history.json`."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def history(self) -> History:
+        try:
+            return History.read(self.path / "history.json")
+        except FileNotFoundError:
+            return History()
+
+    def versions(self) -> list[str]:
+        names = (folder.name for folder in self.path.glob("[0-9]*"))
+        return sorted((name for name in names if name.isdecimal()), key=int)
+
+    def folder(self, version: str) -> Path:
+        versions = self.versions()
+        if version not in versions:
+            raise InputError(
+                f"there is no version {version!r} in {self.path}. "
+                f"Its versions are: {', '.join(versions[-20:]) or 'none yet'}."
+            )
+        return self.path / version
+
+    def metadata(self, version: str) -> Metadata:
+        return Metadata.read(self._file(version, METADATA_FILE))
+
+    def scorer(self, version: str, threads: int | None = None) -> Scorer:
+        model = self._file(version, MODEL_FILE)
+        if sha256(model) != self.metadata(version).sha256:
+            raise DamagedError(f"{model} has changed since it was exported. Restore it, or roll back.")
+        return Scorer(model, threads)
+
+    def metric(self, version: str) -> Metric | None:
+        """What the gate measured when it promoted this version, or else when it last judged it."""
+        events = [event for event in self.history().events if event.version == version and event.metric]
+        events.sort(key=lambda event: event.action == "promoted")
+        return events[-1].metric if events else None
+
+    def add(self, source: Path) -> str:
+        """Copy an exported folder in as the next version; one that is already here keeps its number."""
+        fingerprint = Metadata.read(source / METADATA_FILE).fingerprint
+        with self._lock():
+            versions = self.versions()
+            for version in reversed(versions):
+                try:
+                    if self.metadata(version).fingerprint == fingerprint:
+                        self.scorer(version)
+                        return version
+                except DamagedError:
+                    continue
+            named = [event.version for event in self.history().events if event.version]
+            version = str(max(map(int, versions + named), default=0) + 1)
+            draft = self.path / ".draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            shutil.copytree(source, draft)
+            publish_folder(draft, self.path / version)
+            return version
+
+    @contextmanager
+    def edit(self) -> Iterator[History]:
+        """The history under the repository's lock. Changes are written when the block ends."""
+        with self._lock():
+            history = self.history()
+            before = history.model_copy(deep=True)
+            yield history
+            if history != before:
+                history.write(self.path / "history.json")
+
+    def rollback(self, to: str | None = None) -> Event:
+        """Go back to the previous deployment, or to an earlier one, and hold promotion."""
+        if self.history().deployed is None:
+            raise InputError("no model is deployed, so there is nothing to roll back.")
+        with self.edit() as history:
+            current = history.deployed
+            earlier = history.deployments[:-1]
+            if to is None and not earlier:
+                raise InputError(f"version {current} is the first deployment: there is none before it.")
+            to = earlier[-1] if to is None else to
+            self.scorer(to)
+            if to not in history.ever_deployed():
+                raise InputError(f"version {to} was never deployed. To override the gate, use `deploy {to}`.")
+            if to in earlier:
+                del history.deployments[len(earlier) - earlier[::-1].index(to) :]
+            elif to != current:
+                history.deployments.append(to)
+            history.held = True
+            reason = f"Rolled back from version {current} to {to}. Promotion is held until `resume`."
+            return history.add(Event(action="rollback", reason_code="rollback", reason=reason, version=to))
+
+    def deploy(self, version: str) -> Event | None:
+        """Deploy a version whatever the gate said. None if it is deployed already."""
+        self.scorer(version)
+        with self.edit() as history:
+            if history.deployed == version:
+                return None
+            history.deployments.append(version)
+            reason = f"Version {version} was deployed by command."
+            return history.add(Event(action="deploy", reason_code="deploy", reason=reason, version=version))
+
+    def resume(self) -> Event | None:
+        """Lift a rollback's hold on promotion. None if there was no hold."""
+        if not self.history().held:
+            return None
+        with self.edit() as history:
+            history.held = False
+            return history.add(Event(action="resume", reason_code="resume", reason="Promotion resumed."))
+
+    def prune(self, keep: int) -> None:
+        """Delete candidates that were never deployed, apart from those among the newest `keep` versions."""
+        with self._lock():
+            for version in set(self.versions()[:-keep]) - self.history().ever_deployed():
+                trash = self.path / ".pruned"
+                shutil.rmtree(trash, ignore_errors=True)
+                shutil.rmtree((self.path / version).rename(trash))
+
+    def _file(self, version: str, name: str) -> Path:
+        path = self.folder(version) / name
+        if not path.is_file():
+            raise DamagedError(f"{path} is missing. Restore it, or roll back.")
+        return path
+
+    def _lock(self) -> FileLock:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / ".lock")

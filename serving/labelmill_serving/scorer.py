@@ -1,0 +1,69 @@
+"""Runs an exported model with ONNX Runtime."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnxruntime as ort
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from labelmill_serving.columns import Column, feeds
+from labelmill_serving.files import DamagedError
+
+COLUMNS_KEY = "labelmill.columns"
+COLUMNS = TypeAdapter(list[Column])
+BATCH_ROWS = 2048
+BATCH_CHARACTERS = 2_000_000
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def open_session(model: bytes, threads: int | None = None) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    # Left to itself, ONNX Runtime counts the host's cores and pins threads to ones we may not use.
+    options.intra_op_num_threads = threads or min(usable_cores(), 8)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4  # failures arrive as exceptions
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def batches(inputs: dict[str, np.ndarray], columns: list[Column]) -> Iterator[dict[str, np.ndarray]]:
+    """Split the inputs so that memory stays bounded: texts are padded to the longest in their batch."""
+    rows = len(next(iter(inputs.values())))
+    texts = [inputs[column.input] for column in columns if column.kind == "text"]
+    start = 0
+    while start < rows:
+        size = min(BATCH_ROWS, rows - start)
+        for text in texts:
+            longest = np.maximum.accumulate([len(value) for value in text[start : start + size]])
+            size = max(1, int((longest * np.arange(1, size + 1) <= BATCH_CHARACTERS).sum()))
+        yield inputs if size == rows else {name: v[start : start + size] for name, v in inputs.items()}
+        start += size
+
+
+class Scorer:
+    """An exported model, ready to score raw columns. The ONNX file is all that it needs."""
+
+    def __init__(self, path: str | Path, threads: int | None = None) -> None:
+        content = Path(path).read_bytes()
+        try:
+            self._session = open_session(content, threads)
+            described = self._session.get_modelmeta().custom_metadata_map[COLUMNS_KEY]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class
+            raise DamagedError(
+                f"{path} does not load as a labelmill model ({error}). Restore it, or roll back."
+            ) from error
+        self.columns = COLUMNS.validate_json(described)
+
+    def score(self, table: pa.Table, first_row: int = 1) -> np.ndarray:
+        """One score in [0, 1] for each row. Columns that the model does not use are ignored."""
+        return self.run(feeds(table, self.columns, first_row))
+
+    def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        """Scores for arrays that already have the inputs' types."""
+        parts = [self._session.run(["score"], batch)[0] for batch in batches(inputs, self.columns)]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.float32), *parts])
