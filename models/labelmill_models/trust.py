@@ -1,0 +1,127 @@
+"""How far to trust each source, judged by what the other sources and the features say of the rows it votes on.
+
+SDM's Eq. 8 rewards a source for being easy to fit, and any rule on the features is. Here a source is never
+its own witness: it is compared with a probe that learned the other sources' votes, on rows that the probe
+did not see, and with those votes themselves. Near-copies count as one source.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from labelmill_models.inputs import Features
+from labelmill_models.probe import Probe
+
+SAMPLE_ROWS, SAMPLE_CELLS = 40_000, 20_000_000
+COPY_CORRELATION = 0.8
+PANELS = 16  # beyond this many, sources are left out in groups
+ROUNDS = 3
+DIRECT_SHARE = 0.25  # of the witness is the other sources' votes; the rest is the probe
+PRIOR_VOTES = 10  # a source with few votes is taken to be average
+PRIOR_GOLD = 50  # gold labels that it takes to outweigh the witness
+FLOOR = 0.01
+PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
+NEAR_BEST = 0.0
+
+
+@dataclass(frozen=True)
+class Trust:
+    weights: np.ndarray  # (2, sources): what a negative and a positive vote count for; a typical one is 1
+    quality: np.ndarray  # one figure for each source, summing to 1
+    family: np.ndarray  # near-copies share a number
+    penalty: float  # the ridge penalty for each row under which the sources best predict each other
+
+
+def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
+    used = np.array([(votes == label).sum(axis=0) for label in (0, 1)])
+    rows = _sample(gold, votes.shape[1])
+    probe, gold = Probe(features[rows]), gold[rows]
+    cast = np.array([votes[rows] == label for label in (0, 1)], np.float32)
+    family, copies = _families(cast[1] - cast[0])
+    panel = spread(family, used.sum(axis=0) / copies, PANELS)
+    members = np.eye(panel.max() + 1, dtype=np.float32)[panel]
+
+    weights, penalty = np.ones(used.shape), 30 * max(probe.variance, 1)
+    for number in range(ROUNDS):
+        scaled = (weights / copies)[:, :, None].astype(np.float32) * members
+        opinions = cast[1] @ scaled[1] - cast[0] @ scaled[0]
+        if number == ROUNDS - 1:
+            penalty = _best_penalty(probe, opinions)
+        predicted = _others(probe.predict(opinions, penalty))
+        witness = _standard((1 - DIRECT_SHARE) * predicted + DIRECT_SHARE * _others(opinions))
+        weights = _evidence(cast, witness[:, panel])
+        # With one source, or none that bear each other out, there is nothing to tell them apart by.
+        certainty = max(float((_standard(opinions) * witness).mean(axis=0).max()), 0) * len(rows) ** 0.5
+        doubt = 1 / (1 + (certainty / 3) ** 4)
+        weights = (1 - doubt) * weights + doubt * max(weights.max(), 0.1)
+    if len(np.unique(gold[gold >= 0])) == 2:
+        known = cast[:, gold >= 0]
+        share = known.sum(axis=1) / (known.sum(axis=1) + PRIOR_GOLD)
+        weights += share * (_evidence(known, _standard(gold[gold >= 0, None].astype(np.float32))) - weights)
+
+    mass = weights * used / copies
+    typical = (weights * mass).sum(axis=1, keepdims=True) / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
+    weights = (np.where(typical > 0, weights / np.maximum(typical, 1e-12), 1) + FLOOR) / copies
+    counted = np.minimum(used, PRIOR_VOTES)
+    quality = (weights * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
+    return Trust(weights.astype(np.float32), quality / quality.sum(), family, penalty / len(rows))
+
+
+def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:
+    """Deal whole families into at most `most` groups of like load, and return each source's group.
+
+    >>> spread(np.array([0, 1, 1, 2]), np.array([5.0, 1.0, 1.0, 2.0]), 2).tolist()
+    [0, 1, 1, 1]
+    """
+    loads = np.bincount(family, load)
+    totals, group = np.zeros(max(1, min(most, np.count_nonzero(loads)))), np.zeros(len(loads), int)
+    for number in np.argsort(-loads, kind="stable"):
+        group[number] = totals.argmin()
+        totals[group[number]] += loads[number]
+    return group[family]
+
+
+def _sample(gold: np.ndarray, sources: int) -> np.ndarray:
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // sources)
+    if len(gold) <= size:
+        return np.arange(len(gold))
+    generator = np.random.default_rng(0)
+    return np.union1d(generator.choice(len(gold), size, replace=False), np.flatnonzero(gold >= 0)[: size // 10])
+
+
+def _families(signed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each source's family, which its mirror image joins too, and how many copies of it there are."""
+    standard = _standard(signed)
+    correlation = standard.T @ standard / len(signed)
+    family = connected_components(np.abs(correlation) > COPY_CORRELATION, directed=False)[1]
+    return family, np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1)
+
+
+def _evidence(cast: np.ndarray, witness: np.ndarray) -> np.ndarray:
+    """How far the witness leans each vote's way, in standard deviations, and 0 if it leans against."""
+    counts = cast.sum(axis=1)
+    leaning = (cast * witness).sum(axis=1) * np.array([[-1], [1]])
+    # A one-class rule is judged by the gap between the rows where it fires and the rest.
+    leaning /= np.where(counts.min(axis=0) == 0, np.maximum(1 - counts.sum(axis=0) / cast.shape[1], 0.05), 1)
+    average = np.maximum(leaning, 0).sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return np.maximum(leaning + PRIOR_VOTES * average, 0) / (counts + PRIOR_VOTES)
+
+
+def _best_penalty(probe: Probe, opinions: np.ndarray) -> float:
+    """Copying a rule earns nothing here, as it would on that rule's own held-out votes."""
+    candidates, centred = PENALTIES * max(probe.variance, 1), opinions - opinions.mean(axis=0)
+    if opinions.shape[1] == 1:
+        fits = np.array([-((probe.dense(opinions, penalty) - centred) ** 2).mean() for penalty in candidates])
+        return float(candidates[fits.argmax()])
+    fits = np.array([(_others(probe.dense(opinions, penalty)) * centred).mean() for penalty in candidates])
+    return float(candidates[np.argmax(fits >= fits.max() - NEAR_BEST * abs(fits.max()))])
+
+
+def _others(columns: np.ndarray) -> np.ndarray:
+    return _standard(columns @ (1 - np.eye(columns.shape[1], dtype=np.float32)))
+
+
+def _standard(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(axis=0, dtype=np.float64).astype(np.float32)
+    return centred / np.maximum(centred.std(axis=0), 1e-6)
