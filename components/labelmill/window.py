@@ -1,6 +1,7 @@
 """A window of days: the rows in it, their gold, and which are set aside for the gate."""
 
 import datetime as dt
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,9 @@ from labelmill import ids
 from labelmill.ingest import Day
 from labelmill.kinds import typed
 from labelmill_serving.columns import Kind
+from labelmill_serving.history import Metric
 
+GATE_ROWS = 50_000
 LATE_GOLD_DAYS = 90  # how far before the window a late label may reach
 
 
@@ -32,6 +35,15 @@ class Rows:
     def features(self, kinds: dict[str, Kind]) -> pa.Table:
         return pa.concat_tables(typed(day.features(list(kinds), rows), kinds) for day, rows in self.parts)
 
+    def batches(self, kinds: dict[str, Kind]) -> Iterator[pa.Table]:
+        """The same as `features`, a bounded number of rows at a time."""
+        for day, rows in self.parts:
+            for table in day.batches(list(kinds), rows):
+                yield typed(table, kinds)
+
+    def ids(self) -> pa.ChunkedArray:
+        return pa.chunked_array([chunk for day, rows in self.parts for chunk in day.ids().take(rows).chunks], pa.large_string())
+
     def votes(self, sources: list[str]) -> np.ndarray:
         return np.concatenate([day.votes(sources, rows) for day, rows in self.parts])
 
@@ -42,11 +54,12 @@ class Rows:
 
     def sample(self, size: int) -> "Rows":
         """At most `size` rows, chosen by their ids, and so the same ones each time."""
-        if len(self) <= size:
-            return self
+        return self if len(self) <= size else self.where(self.sample_mask(size))
+
+    def sample_mask(self, size: int) -> np.ndarray:
         mask = np.zeros(len(self), bool)
         mask[np.argsort(self.keys.astype(np.uint32), kind="stable")[:size]] = True  # the key's low bits
-        return self.where(mask)
+        return mask
 
     @classmethod
     def of(cls, days: list[Day]) -> "Rows":
@@ -83,6 +96,14 @@ class Window:
     @cached_property
     def training(self) -> Rows:
         return self.rows.where(~self.set_aside(self.rows))
+
+    @cached_property
+    def for_the_gate(self) -> dict[Metric, Rows]:
+        """The rows set aside that each metric may use."""
+        return {
+            "gold_auc": self.gold.where(self.set_aside(self.gold)).sample(GATE_ROWS),
+            "proxy_auc": self.rows.where(self.set_aside(self.rows)).sample(GATE_ROWS),
+        }
 
     def _apply(self, arrival: Day) -> int:
         """Give one day's labels to their rows, over any earlier label. Returns how many found no row."""

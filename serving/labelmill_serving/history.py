@@ -25,6 +25,7 @@ class Event(BaseModel):
     date: dt.date | None = None
     version: str | None = None  # the candidate, or the version that a command named
     deployed_version: str | None = None  # once this event had happened
+    compared_with: str | None = None
     metric: Metric | None = None
     auc: dict[str, float | None] = {}
     key: str | None = None  # a fingerprint of what was decided on, so that a rerun adds nothing
@@ -41,6 +42,12 @@ class History(Document):
 
     def ever_deployed(self) -> set[str]:
         return {event.deployed_version for event in self.events if event.deployed_version}
+
+    def metric(self, version: str) -> Metric | None:
+        """What the gate measured when it promoted this version, or else when it last judged it."""
+        events = [event for event in self.events if event.version == version and event.metric]
+        events.sort(key=lambda event: event.action == "promoted")
+        return events[-1].metric if events else None
 
     def standing_decision(self, date: dt.date, key: str) -> Event | None:
         """The day's latest decision, if it was about `key` and no operator has stepped in since."""

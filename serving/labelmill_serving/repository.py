@@ -6,17 +6,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 from pydantic import Field
 
 from labelmill_serving.columns import Column
 from labelmill_serving.errors import InputError
 from labelmill_serving.files import DamagedError, Document, publish_folder, sha256
-from labelmill_serving.history import Event, History, Metric, now
+from labelmill_serving.history import Event, History, now
 from labelmill_serving.scorer import Scorer
 
 MODEL_FILE = "model.onnx"
 METADATA_FILE = "metadata.json"
+TRAINED_FILE = "trained_keys.npy"
+REFERENCE_FILE = "reference.parquet"  # a few rows under the inputs' names, and the score that Keras gave each
+CATEGORIES_FILE = "categories.json"
+
+
+class Categories(Document):
+    known: dict[str, list[str]]  # by column; any other value is unseen
 
 
 class Metadata(Document):
@@ -70,11 +78,19 @@ class Repository:
             raise DamagedError(f"{model} has changed since it was exported. Restore it, or roll back.")
         return Scorer(model, threads)
 
-    def metric(self, version: str) -> Metric | None:
-        """What the gate measured when it promoted this version, or else when it last judged it."""
-        events = [event for event in self.history().events if event.version == version and event.metric]
-        events.sort(key=lambda event: event.action == "promoted")
-        return events[-1].metric if events else None
+    def trained_keys(self, version: str) -> np.ndarray:
+        """The keys of the ids that the version was trained on."""
+        path = self._file(version, TRAINED_FILE)
+        try:
+            return np.load(path)
+        except (ValueError, EOFError) as error:
+            raise DamagedError(f"{path} is damaged ({error}). Restore it, or roll back.") from error
+
+    def require_deployed(self) -> str:
+        version = self.history().deployed
+        if version is None:
+            raise InputError(f"no model is deployed in {self.path}. Run `labelmill run --date DATE` first.")
+        return version
 
     def add(self, source: Path) -> str:
         """Copy an exported folder in as the next version; one that is already here keeps its number."""

@@ -14,6 +14,7 @@ from labelmill_serving.files import DamagedError
 
 COLUMNS_KEY = "labelmill.columns"
 COLUMNS = TypeAdapter(list[Column])
+TOLERANCE = 1e-5  # between any two ways of scoring one row
 BATCH_ROWS = 2048
 BATCH_CHARACTERS = 2_000_000
 

@@ -1,6 +1,7 @@
 """An ingested day, as later steps read it. Its rows are in the order of their ids' keys."""
 
 import datetime as dt
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -58,13 +59,20 @@ class Day:
 
     def features(self, names: list[str], rows: np.ndarray | None = None) -> pa.Table:
         """The named columns as they were read. One that the day lacks is all null."""
+        return pa.concat_tables(self.batches(names, np.arange(self.summary.rows) if rows is None else rows))
+
+    def batches(self, names: list[str], rows: np.ndarray) -> Iterator[pa.Table]:
+        """The features of some rows, given in ascending order, one of the file's row groups at a time."""
         file = pq.ParquetFile(self.folder / "features.parquet")
-        size = self.summary.rows if rows is None else len(rows)
-        columns = dict.fromkeys(names, pa.nulls(size))
-        for name in set(names) & set(self.summary.columns):
-            values = file.reader.read_column(self.summary.columns.index(name))
-            columns[name] = values if rows is None else values.take(rows)
-        return pa.table(columns)
+        places = {name: place for place, name in enumerate(self.summary.columns)}
+        present, start = [places[name] for name in names if name in places], 0
+        for group in range(file.num_row_groups):
+            end = start + file.metadata.row_group(group).num_rows
+            wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)] - start
+            if len(wanted) or not group:
+                table = file.reader.read_row_group(group, present)
+                yield pa.table({n: table[n].take(wanted) if n in places else pa.nulls(len(wanted)) for n in names})
+            start = end
 
     def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
         """A matrix of 1, 0 and -1 with the named sources as columns. One that the day lacks is silent."""

@@ -20,6 +20,7 @@ from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
 RECENT_DAYS = 7
+ROW_GROUP = 131_072
 
 
 def missing_inputs(config: Config, date: dt.date) -> list[str]:
@@ -65,7 +66,7 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
 
     def write(folder: Path) -> Ingested:
         for name, part in dict(rows=rows, features=table, votes=pa.table(by_source), gold=truth).items():
-            pq.write_table(part, folder / f"{name}.parquet")
+            pq.write_table(part, folder / f"{name}.parquet", row_group_size=ROW_GROUP)
         return summary
 
     log.info(

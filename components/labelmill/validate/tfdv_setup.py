@@ -80,11 +80,3 @@ def _uv(*arguments: str | Path) -> None:
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": search}, check=False)
     if done.returncode:
         raise UnavailableError(f"its environment could not be built: {done.stderr.strip()[-600:]}")
-
-
-if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    try:
-        print(interpreter())
-    except UnavailableError as reason:
-        log.warning("TensorFlow Data Validation will not run: %s.", reason)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from labelmill.config import Config
 from labelmill.errors import BlockedError
 from labelmill.ingest import INGEST, Day
-from labelmill.store import Output, Slot
+from labelmill.store import Output, Slot, digest
 from labelmill.window import Window
 from labelmill_serving.columns import Kind
 
@@ -41,6 +41,11 @@ class Verdict(BaseModel):
     @property
     def blocking(self) -> list[Finding]:
         return [] if self.accepted else [finding for finding in self.findings if finding.blocks]
+
+    @property
+    def data_key(self) -> str:
+        """Stands for all that training takes from the verdict."""
+        return digest(self.window, self.older, self.kinds)
 
     @property
     def reason(self) -> str:

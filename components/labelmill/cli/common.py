@@ -1,0 +1,69 @@
+"""What the commands share: options, logging, and the mapping from errors to exit statuses."""
+
+import logging
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelmill.config import load_config
+from labelmill.errors import BlockedError, StepError
+from labelmill.outcome import Outcome
+from labelmill_serving import InputError
+
+INTERNAL, BAD_INPUT, BLOCKED = 1, 2, 3
+DEFAULT_CONFIG = Path("labelmill.yaml")
+
+ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", help="The project's config.")]
+DateOption = Annotated[str, typer.Option("--date", help="The day, as YYYY-MM-DD.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+
+
+def log_to_stderr() -> None:
+    for name in ("labelmill", "labelmill_serving"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [_Log()], False
+        logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def handled(as_json: bool = False, date: str | None = None, config: Path | None = None) -> Iterator[None]:
+    """Turn an error into a message and an exit status. With `as_json`, it is also printed as an outcome."""
+    try:
+        yield
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except Exception as error:
+        status, code, reason = _classify(error)
+        print(f"{'blocked' if status == BLOCKED else 'error'}: {reason}", file=sys.stderr)
+        if as_json:
+            outcome = Outcome(date=date, status="blocked" if status == BLOCKED else "error", reason_code=code, reason=reason)
+            with suppress(InputError, OSError):
+                outcome.deployed_version = load_config(config).repository.history().deployed if config else None
+            print(outcome.model_dump_json())
+        raise typer.Exit(status) from None
+
+
+def _classify(error: Exception) -> tuple[int, str, str]:
+    if isinstance(error, InputError):
+        return BAD_INPUT, "bad_input", str(error)
+    if isinstance(error, BlockedError):
+        return BLOCKED, "blocked", str(error)
+    if isinstance(error, StepError):
+        return INTERNAL, "step_failed", str(error)
+    if isinstance(error, OSError):
+        reason = f"{error}. Check the store's path, permissions and free space, then run this again."
+        if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
+            return BAD_INPUT, "bad_input", reason
+        return INTERNAL, "storage", reason
+    traceback.print_exception(error)
+    return INTERNAL, "internal", f"{type(error).__name__}: {error}"

@@ -1,0 +1,45 @@
+"""Results as text for a terminal. Users' names are printed as they are, never read as markup."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from labelmill.outcome import Outcome
+
+SHOWN_SOURCES = 15
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    drawn = Table(*headings, box=None)
+    for row in rows:
+        drawn.add_row(*(Text(printable("-" if cell is None else str(cell))) for cell in row))
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000
+    with console.capture() as captured:
+        console.print(drawn)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def figure(value: float | None) -> str | None:
+    return None if value is None else f"{value:.3f}"
+
+
+def show_outcome(outcome: Outcome) -> None:
+    print(f"{outcome.date}: {outcome.status}. {outcome.reason}")
+    if outcome.auc:
+        table(["", *outcome.auc], [[outcome.metric, *map(figure, outcome.auc.values())]])
+    if outcome.sources:
+        ranked = sorted(outcome.sources.items(), key=lambda pair: -pair[1].weight)
+        rows = [[name, f"{source.coverage:.1%}", f"{source.weight:.3f}"] for name, source in ranked[:SHOWN_SOURCES]]
+        more = [[f"and {len(ranked) - len(rows)} more", "", ""]] * (len(ranked) > len(rows))
+        table(["source", "coverage", "weight"], rows + more)
+    print(f"Deployed: {f'version {outcome.deployed_version}' if outcome.deployed_version else 'nothing yet'}.")
+    if outcome.report:
+        print(f"Report: {outcome.report}")

@@ -1,0 +1,84 @@
+"""Commands on the model repository."""
+
+import datetime as dt
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelmill import predicting
+from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, handled
+from labelmill.cli.display import figure, table
+from labelmill.config import load_config
+from labelmill.outcome import stale_warning
+
+app = typer.Typer()
+SHOWN_EVENTS = 20
+
+
+@app.command()
+def predict(
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="A file, folder, glob or URL of rows.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or -.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    version: Annotated[str | None, typer.Option(help="Use this version, not the deployed one.")] = None,
+) -> None:
+    """Score a file with the deployed model."""
+    with handled():
+        rows = predicting.predict(load_config(config), source, output, version)
+    print(f"Wrote {rows} scores to {output}.", file=sys.stderr)
+
+
+@app.command()
+def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """Show the deployed version, its age, and the history."""
+    with handled(as_json):
+        settings, today = load_config(config), dt.date.today()
+        history, stale = settings.repository.history(), stale_warning(settings, today)
+        date = settings.repository.metadata(history.deployed).date if history.deployed else None
+    age = (today - date).days if date else None
+    if as_json:
+        events = [event.model_dump(mode="json", exclude={"key"}) for event in history.events]
+        fields = {"deployed_version": history.deployed, "date": date, "age_days": age, "stale": bool(stale)}
+        print(json.dumps({**fields, "held": history.held, "history": events}, default=str))
+        return
+    print(f"Deployed: version {history.deployed}, trained up to {date}, {age} days ago." if date else "Nothing is deployed.")
+    if stale:
+        print(stale)
+    if history.held:
+        print("Promotion is held since a rollback. `labelmill resume` lifts the hold.")
+    if history.events:
+        rows = (
+            [e.date or f"({e.at.date()})", e.action, e.reason_code, e.version, e.metric, figure(e.auc.get("student")), e.deployed_version]
+            for e in history.events[-SHOWN_EVENTS:]
+        )
+        table(["date", "action", "why", "version", "metric", "AUC", "deployed"], rows)
+        print(f"Latest: {history.events[-1].reason}")
+
+
+@app.command()
+def rollback(
+    to: Annotated[str | None, typer.Option(help="A version that was deployed before.")] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Go back to the previous deployment, and hold promotion until `resume`."""
+    with handled():
+        print(load_config(config).repository.rollback(to).reason)
+
+
+@app.command()
+def deploy(version: str, config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Deploy a version, whatever the gate said."""
+    with handled():
+        event = load_config(config).repository.deploy(version)
+    print(event.reason if event else f"Version {version} is deployed already.")
+
+
+@app.command()
+def resume(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Let the gate promote again after a rollback."""
+    with handled():
+        event = load_config(config).repository.resume()
+    print(event.reason if event else "Promotion was not held.")

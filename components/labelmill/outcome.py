@@ -1,0 +1,79 @@
+"""A day's outcome, as `run --json` prints it."""
+
+import datetime as dt
+from typing import Literal
+
+from pydantic import BaseModel
+
+from labelmill.config import Config
+from labelmill.gate import EVALUATE
+from labelmill.training import DISTILL
+from labelmill.training.outputs import Source
+from labelmill.validate import VALIDATE, Verdict
+from labelmill_serving.history import Event, Metric
+from labelmill_serving.repository import MODEL_FILE
+
+
+class Outcome(BaseModel):
+    date: str | None
+    status: Literal["promoted", "kept", "blocked", "error"]
+    reason_code: str
+    reason: str
+    deployed_version: str | None = None
+    metric: Metric | None = None
+    auc: dict[str, float | None] | None = None
+    sources: dict[str, Source] | None = None
+    model: str | None = None
+    report: str | None = None
+    version: str | None = None  # the candidate's
+    device: str | None = None
+    warnings: list[str] = []
+
+
+def decided(config: Config, date: dt.date, event: Event) -> Outcome:
+    """The outcome of a day that reached the gate."""
+    evaluation, student = EVALUATE.require(config, date).result, DISTILL.require(config, date).result
+    warnings = [f"The {name} baseline failed: {why}" for name, why in evaluation.failures.items()]
+    if event.action == "promoted" and event.metric == "proxy_auc":
+        warnings.append("No gold checked this model: proxy_auc only measures agreement with the plain vote.")
+    return Outcome(
+        date=str(date),
+        status="promoted" if event.action == "promoted" else "kept",
+        reason_code=event.reason_code,
+        reason=event.reason,
+        deployed_version=config.repository.history().deployed,
+        metric=evaluation.metric,
+        auc=evaluation.auc,
+        sources=student.sources,
+        model=str(config.repository.path / str(event.version) / MODEL_FILE),
+        version=event.version,
+        device=student.device,
+        warnings=warnings + _day_warnings(config, date, VALIDATE.require(config, date).result),
+    )
+
+
+def blocked(config: Config, date: dt.date, verdict: Verdict) -> Outcome:
+    return Outcome(
+        date=str(date),
+        status="blocked",
+        reason_code=verdict.blocking[0].code,
+        reason=verdict.reason,
+        deployed_version=config.repository.history().deployed,
+        warnings=_day_warnings(config, date, verdict),
+    )
+
+
+def stale_warning(config: Config, date: dt.date) -> str | None:
+    """Says so if, on `date`, the deployed model is older than the gate allows."""
+    version = config.repository.history().deployed
+    if version is None:
+        return None
+    age = (date - config.repository.metadata(version).date).days
+    if age <= config.gate.max_age_days:
+        return None
+    return f"The deployed model, version {version}, is {age} days old; gate.max_age_days is {config.gate.max_age_days}."
+
+
+def _day_warnings(config: Config, date: dt.date, verdict: Verdict) -> list[str]:
+    stale = stale_warning(config, date)
+    return ([stale] if stale else []) + [finding.message for finding in verdict.findings if not finding.blocks]

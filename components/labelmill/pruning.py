@@ -1,0 +1,26 @@
+"""Keeps the store from growing without end."""
+
+import datetime as dt
+import shutil
+
+from labelmill.config import Config
+from labelmill.gate import EVALUATE
+from labelmill.store import day_folder, stored_days
+from labelmill.training import DISTILL, EXPORT, TRAIN
+from labelmill.window import LATE_GOLD_DAYS
+
+KEPT_RUNS = 30
+KEPT_CANDIDATES = 30
+
+
+def prune(config: Config, date: dt.date) -> None:
+    """Drop older days' models, and days that no window near `date` can reach."""
+    earlier = [day for day in stored_days(config) if day <= date]
+    reach = config.data.window_days + KEPT_RUNS + (LATE_GOLD_DAYS if config.data.gold else 0)
+    for day in earlier[:-KEPT_RUNS]:
+        if (date - day).days > reach:
+            shutil.rmtree(day_folder(config, day), ignore_errors=True)
+        else:
+            for slot in (*TRAIN.values(), DISTILL, EXPORT, EVALUATE):
+                slot.discard(config, day)
+    config.repository.prune(KEPT_CANDIDATES)
