@@ -62,7 +62,7 @@ class Data(Section):
     features: str
     votes: str
     gold: str | None = None
-    window_days: int = Field(30, ge=1, le=3660)
+    window_days: int = Field(default=30, ge=1, le=3660)
     unvoted: Literal["ignore", "negative"] = "ignore"
     vote_values: VoteValues = VoteValues()
 
@@ -105,16 +105,16 @@ class Train(Section):
 
 
 class Gate(Section):
-    min_auc: float = Field(0.55, ge=0, le=1)
-    tolerance: float = Field(0.01, ge=0, le=1)
-    max_age_days: int = Field(14, ge=1)
+    min_auc: float = Field(default=0.55, ge=0, le=1)
+    tolerance: float = Field(default=0.01, ge=0, le=1)
+    max_age_days: int = Field(default=14, ge=1)
 
 
 class Config(Section):
     """A project's settings. `load_config` reads one from a file."""
 
     name: str
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     store: str = ".labelmill"
     data: Data
     columns: Columns = Columns()

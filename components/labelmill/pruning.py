@@ -2,15 +2,17 @@
 
 import datetime as dt
 import shutil
+from typing import Any
 
 from labelmill.config import Config
 from labelmill.gate import EVALUATE
-from labelmill.store import day_folder, stored_days
+from labelmill.store import Slot, day_folder, stored_days
 from labelmill.training import DISTILL, EXPORT, TRAIN
 from labelmill.window import LATE_GOLD_DAYS
 
 KEPT_RUNS = 30
 KEPT_CANDIDATES = 30
+MODEL_SLOTS: list[Slot[Any]] = [*TRAIN.values(), DISTILL, EXPORT, EVALUATE]
 
 
 def prune(config: Config, date: dt.date) -> None:
@@ -21,6 +23,6 @@ def prune(config: Config, date: dt.date) -> None:
         if (date - day).days > reach:
             shutil.rmtree(day_folder(config, day), ignore_errors=True)
         else:
-            for slot in (*TRAIN.values(), DISTILL, EXPORT, EVALUATE):
+            for slot in MODEL_SLOTS:
                 slot.discard(config, day)
     config.repository.prune(KEPT_CANDIDATES)

@@ -88,8 +88,7 @@ def stack(tables: list[pa.Table]) -> pa.Table:
         types.setdefault(field.name, set()).add(field.type)
     mixed = {name for name, found in types.items() if len(found - {pa.null()}) > 1}
     tables = [
-        pa.table({name: as_strings(t[name]) if name in mixed else t[name] for name in t.column_names})
-        for t in tables
+        pa.table({name: as_strings(t[name]) if name in mixed else t[name] for name in t.column_names}) for t in tables
     ]
     return pa.concat_tables(tables, promote_options="default")
 

@@ -42,7 +42,9 @@ class Rows:
                 yield typed(table, kinds)
 
     def ids(self) -> pa.ChunkedArray:
-        return pa.chunked_array([chunk for day, rows in self.parts for chunk in day.ids().take(rows).chunks], pa.large_string())
+        return pa.chunked_array(
+            [chunk for day, rows in self.parts for chunk in day.ids().take(rows).chunks], pa.large_string()
+        )
 
     def votes(self, sources: list[str]) -> np.ndarray:
         return np.concatenate([day.votes(sources, rows) for day, rows in self.parts])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 CHUNK_CELLS = 4_000_000
-HALF_CONFIDENCE = 0.5  # a row whose votes weigh this share of the average counts for half
+HALF_CONFIDENCE = 0.2  # a row whose votes weigh this share of a typical row's counts for half
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Ballot:
         total = cast.sum(axis=1)
         consensus = np.divide(favour.sum(axis=1), total, np.full_like(total, 0.5), where=total > 0)
         labels = np.divide(favour, cast, np.repeat(consensus[:, None], cast.shape[1], axis=1), where=cast > 0)
-        voted = max(np.count_nonzero(total), 1)
-        confidence = total / (total + np.float32(HALF_CONFIDENCE * total.sum() / voted + 1e-12))
-        confidence /= max(confidence.sum() / voted, 1e-12)
+        typical = float(total @ total) / max(float(total.sum()), 1e-12)  # rows with slight votes hardly move it
+        confidence = total**2 / (total**2 + np.float32((HALF_CONFIDENCE * typical) ** 2 + 1e-12))
+        confidence /= max(confidence.sum() / max(np.count_nonzero(total), 1), 1e-12)
         return cls(labels, cast / np.maximum(total, 1e-12)[:, None], consensus, confidence)
 
     @property

@@ -59,7 +59,15 @@ class CVL(Estimator):
         views["keep"] = np.array(1.0)
 
         shapes = [
-            Shape(*features.widths, trunk=self.hidden, hidden=0, outputs=classes, embedding=max(4, classes), dropout=0.5, seed=seed)
+            Shape(
+                *features.widths,
+                trunk=self.hidden,
+                hidden=0,
+                outputs=classes,
+                embedding=max(4, classes),
+                dropout=0.5,
+                seed=seed,
+            )
             for seed in (2 * self.seed, 2 * self.seed + 1)
         ]
         pair = _Pair([Network.around(features, shape) for shape in shapes])
@@ -82,7 +90,7 @@ class CVL(Estimator):
             views["keep"] = np.array(self._share(self.beta_data, views["aggregated"], views, gold))
 
         self.confusions_ = views["confusions"]
-        self.source_quality_ = _quality(self.confusions_[:sources], (votes[:, :sources] >= 0).any(axis=0))
+        self.source_quality_ = _quality(self.confusions_[:sources], votes[:, :sources].max(axis=0) >= 0)
         return Ensemble(list(pair.networks))
 
     def vote_reliability(self, votes: Any) -> np.ndarray:

@@ -85,7 +85,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if described["class"] != cls.__name__:
             raise ValueError(f"{path} holds a {described['class']}. Open it with {described['class']}.load.")
         estimator = cls(**described["settings"])
-        vars(estimator).update({name: value if value.ndim else value.item() for name, value in fitted.items()})
+        for name, value in fitted.items():
+            setattr(estimator, name, value if value.ndim else value.item())
         estimator.model_ = keras.saving.load_model(path, compile=False)
         return estimator
 

@@ -10,9 +10,9 @@ from labelmill_models import recipe
 from labelmill_models.calibration import platt
 from labelmill_models.ensemble import Ensemble
 from labelmill_models.inputs import Features
-from labelmill_models.loop import Batch, Budget, Hooks, Loop
+from labelmill_models.loop import Batch, Budget, Loop
 from labelmill_models.network import cross_entropy, predict
-from labelmill_models.probe import Probe
+from labelmill_models.probe import Probe, Ridge
 from labelmill_models.trust import PENALTIES
 
 MIN_EACH_CLASS = 10
@@ -36,18 +36,19 @@ def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) ->
     ridge = _penalty_for(Probe(features), labels - expit(start))
     if ridge is not None:
         network = recipe.start_network(features, 0.5, seed + 2)
-        penalties = recipe.penalties(network, features, ridge / len(rows), float(labels.mean()))
+        penalties = recipe.penalties(network, features, ridge, float(labels.mean()))
         budget = Budget.of_steps(len(rows), 400, recipe.RATE, rounds=1)
         Loop(network, features, _loss, budget, seed, penalties).train(1, {"start": start, "labels": labels})
         networks, mix = [*networks, network], np.append(mix, 1.0)
     return Ensemble.of(networks, mix, slope * float(model.offset) + offset)
 
 
-def _penalty_for(probe: Probe, errors: np.ndarray) -> float | None:
+def _penalty_for(probe: Probe, errors: np.ndarray) -> Ridge | None:
     """The penalty that best predicts the errors out of sample, or None if the gain could be chance."""
     candidates = PENALTIES * max(probe.variance, 1)
     misses = [((probe.dense(errors[:, None], penalty)[:, 0] - errors) ** 2).mean() for penalty in candidates]
-    best = float(candidates[np.argmin(misses)])
+    dense = float(candidates[np.argmin(misses)])
+    best = Ridge(dense, probe.bag_penalty(errors, dense))
     gains = errors**2 - (errors - probe.predict(errors[:, None], best)[:, 0]) ** 2
     return best if gains.mean() > CERTAINTY * gains.std() / len(gains) ** 0.5 else None
 

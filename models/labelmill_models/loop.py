@@ -67,7 +67,7 @@ class Loop:
         seed: int,
         penalties: dict[int, float] | None = None,
     ) -> None:
-        self._model, self._features, self._loss, self._budget, self._seed = model, features, loss, budget, seed
+        self._model, self._features, self._loss, self._budget, self._seed = (model, features, loss, budget, seed)
         self._penalties = [(penalties or {}).get(id(variable), 0.0) for variable in model.trainable_variables]
         self._length = features.longest_bag()
         self._batch = min(budget.batch, len(features))

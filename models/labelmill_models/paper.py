@@ -47,7 +47,13 @@ def distillation_loss(logits: Any, batch: Batch) -> Any:
 
 
 def fit_student(
-    features: Features, labels: np.ndarray, teacher: Network, weights: np.ndarray, seed: int, hooks: Hooks, beta: float = 1.0
+    features: Features,
+    labels: np.ndarray,
+    teacher: Network,
+    weights: np.ndarray,
+    seed: int,
+    hooks: Hooks,
+    beta: float = 1.0,
 ) -> Network:
     """`beta` and `weights` (W) are there for Table 3's ablations."""
     # With one source the teacher has one tower, and a student of the paper's size would be no smaller.

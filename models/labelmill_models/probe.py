@@ -1,14 +1,23 @@
 """Linear towers, solved outright. Each row's prediction comes from a fit that did not see its label."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
 from labelmill_models.inputs import Features
 
 FOLDS = 3
-BAG_PENALTY = 2.0
-BAG_ITERATIONS = 8
+MIN_BAG_PENALTY, MAX_BAG_PENALTY, NOISE_TO_PENALTY = 1.5, 100.0, 0.6
+BAG_ITERATIONS = 6
 MAX_DENSE = 1200  # wider features are projected down to this
+
+
+class Ridge(NamedTuple):
+    """Penalties on the weights, against squared error summed over the rows."""
+
+    dense: float
+    bag: float = MIN_BAG_PENALTY  # for bags of unit length
 
 
 def scaling(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,30 +52,49 @@ class Probe:
         leverage = np.minimum(self._squared @ shrink, 0.999)[:, None]
         return (fitted - leverage * targets) / (1 - leverage)
 
-    def predict(self, targets: np.ndarray, penalty: float) -> np.ndarray:
-        predicted = self.dense(targets, penalty)
-        if self._bag.shape[1] and len(targets) >= FOLDS:
-            residual = targets - targets.mean(axis=0) - predicted
-            fold = np.arange(len(targets)) % FOLDS
-            for held in (fold == number for number in range(FOLDS)):
-                centre = self._bag[~held].mean(axis=0)
-                weights = _solve(self._bag[~held], centre, residual[~held])
-                predicted[held] += self._bag[held] @ weights - centre @ weights
+    def predict(self, targets: np.ndarray, ridge: Ridge) -> np.ndarray:
+        predicted = self.dense(targets, ridge.dense)
+        if self._bag.shape[1]:
+            predicted += self.bag(targets - predicted, np.ones_like(targets), ridge.bag)
         return predicted
 
+    def bag(self, targets: np.ndarray, weights: np.ndarray, penalty: float) -> np.ndarray:
+        """`weights` says what each row counts for in each column's fit. Predictions are about the mean."""
+        predicted, fold = np.zeros_like(targets), np.arange(len(targets)) % FOLDS
+        for held in (fold == number for number in range(FOLDS) if len(targets) >= FOLDS):
+            slopes, offsets = _solve(self._bag[~held], targets[~held], weights[~held], penalty)
+            predicted[held] = self._bag[held] @ slopes + offsets
+        return predicted
 
-def _solve(bag: sp.csr_array, centre: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def bag_penalty(self, target: np.ndarray, dense: float) -> float:
+        """A penalty in step with the ratio of noise to what the bag explains, beyond the dense features."""
+        if not self._bag.shape[1]:
+            return MIN_BAG_PENALTY
+        column = target[:, None] - target.mean()
+        base = self.dense(column, dense)
+        left, gained = column - base, self.predict(column, Ridge(dense, 5.0)) - base
+        explained = max(float((left * gained).mean() / max(left.std() * gained.std(), 1e-12)), 1e-3) ** 2
+        return float(np.clip(NOISE_TO_PENALTY * (1 - explained) / explained, MIN_BAG_PENALTY, MAX_BAG_PENALTY))
+
+
+def _solve(bag: sp.csr_array, targets: np.ndarray, weights: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     """Conjugate gradients on every column of `targets` at once, which SciPy's solver does not offer."""
-    transposed, rows = bag.T.tocsr(), bag.shape[0]
-    penalty = np.float32(BAG_PENALTY * max(float(bag.data @ bag.data) / rows, 1e-9))
-    residual = transposed @ (targets - targets.mean(axis=0))
-    weights, direction = np.zeros_like(residual), residual.copy()
-    size = (residual**2).sum(axis=0) + 1e-20
+
+    def mean(columns: np.ndarray) -> np.ndarray:
+        return (weights * columns).sum(axis=0) / (weights.sum(axis=0) + 1e-12)
+
+    def back(columns: np.ndarray) -> np.ndarray:
+        return bag.T @ (weights * (columns - mean(columns)))
+
+    penalty = np.float32(ridge * max(float(bag.data @ bag.data) / bag.shape[0], 1e-9))
+    residual = back(targets)
+    slopes, direction = np.zeros_like(residual), residual.copy()
+    size = np.einsum("ij,ij->j", residual, residual) + 1e-20
     for _ in range(BAG_ITERATIONS):
-        image = transposed @ (bag @ direction - centre @ direction) + penalty * direction
-        step = size / ((direction * image).sum(axis=0) + 1e-20)
-        weights += step * direction
+        image = back(bag @ direction) + penalty * direction
+        step = size / (np.einsum("ij,ij->j", direction, image) + 1e-20)
+        slopes += step * direction
         residual -= step * image
-        size, previous = (residual**2).sum(axis=0) + 1e-20, size
+        size, previous = np.einsum("ij,ij->j", residual, residual) + 1e-20, size
         direction = residual + size / previous * direction
-    return weights
+    return slopes, -mean(bag @ slopes)

@@ -7,17 +7,19 @@ import numpy as np
 from labelmill_models.inputs import Features
 from labelmill_models.loop import Budget
 from labelmill_models.network import BAG_GAIN, Network, Shape
+from labelmill_models.probe import Ridge
 
 TRUNK, HIDDEN, EMBEDDING = 64, 32, 4
 INPUT_DROPOUT, DROPOUT = 0.15, 0.2
 RATE = 3e-3
 STEPS, BAG_STEPS = 900, 300
-MAX_PENALTY = 1.0
+MAX_PENALTY = 0.7
 LINEAR_FACTOR = 1.0
 TRUNK_FACTOR = 3.0
 MIN_PENALTY = 1e-4
 TOWER_PENALTY = 2e-3
-BAG_PENALTY, EMBEDDING_PENALTY = 0.35, 10.0  # on the sum over rows
+MIN_BAG_PENALTY = 0.35
+EMBEDDING_FACTOR = 30.0
 
 
 def start_network(features: Features, base_rate: float, seed: int, towers: int = 1, dropout: bool = True) -> Network:
@@ -35,9 +37,10 @@ def budget(features: Features, share: float = 1.0) -> Budget:
     return Budget.of_steps(len(features), round(steps * share), RATE, min_passes=round(6 * share))
 
 
-def penalties(network: Network, features: Features, ridge: float, base_rate: float) -> dict[int, float]:
-    """L2 penalties by variable. `ridge` is for squared error, whose curvature log loss has p(1 - p) of."""
-    dense = min(ridge, MAX_PENALTY) * base_rate * (1 - base_rate)
+def penalties(network: Network, features: Features, ridge: Ridge, base_rate: float, voted: float = 1.0) -> dict[int, float]:
+    """L2 penalties by variable. `voted` is the share of the rows that have a label."""
+    per_row = base_rate * (1 - base_rate) / len(features)  # log loss has p(1 - p) of squared error's curvature
+    dense = min(ridge.dense, MAX_PENALTY * len(features)) * per_row * voted
     found = {
         id(network.linear): dense * LINEAR_FACTOR,
         id(network.trunk.kernel): max(dense * TRUNK_FACTOR, MIN_PENALTY) if features.widths[0] else 1e-2,
@@ -46,6 +49,6 @@ def penalties(network: Network, features: Features, ridge: float, base_rate: flo
     }
     if features.widths[1]:
         squared_length = max(float(features.bag.data @ features.bag.data) / len(features), 0.3)
-        unit = BAG_GAIN**2 * squared_length / len(features)
-        found |= {id(network.linear_bag): BAG_PENALTY * unit, id(network.embedding): EMBEDDING_PENALTY * unit}
+        bag = max(ridge.bag * per_row, MIN_BAG_PENALTY / len(features)) * BAG_GAIN**2 * squared_length
+        found |= {id(network.linear_bag): bag, id(network.embedding): EMBEDDING_FACTOR * bag}
     return found

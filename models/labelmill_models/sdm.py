@@ -48,7 +48,7 @@ class SDM(Estimator):
 
         trust = assess(features, votes, gold)
         implied = cast.shape[1] - votes.shape[1]  # the source that stands for rows with no votes
-        self.source_quality_, self.penalty_ = trust.quality, trust.penalty
+        self.source_quality_, self.ridge_ = trust.quality, np.array(trust.ridge)
         self.vote_weights_ = np.pad(trust.weights, ((0, 0), (0, implied)), constant_values=1)
         load = (cast >= 0).sum(axis=0) * np.append(trust.quality, [trust.quality.max()] * implied)
         self.tower_ = spread(np.append(trust.family, np.full(implied, trust.family.max() + 1)), load, MAX_TOWERS)
@@ -56,7 +56,7 @@ class SDM(Estimator):
         ballot = Ballot.count(cast, self.vote_weights_, self.tower_)
         voted, quality = ballot.confidence > 0, ballot.confidence @ ballot.say / ballot.confidence.sum()
         network = recipe.start_network(features, ballot.base_rate, self.seed, towers=len(quality))
-        penalties = recipe.penalties(network, features, self.penalty_ * voted.mean(), ballot.base_rate)
+        penalties = recipe.penalties(network, features, trust.ridge, ballot.base_rate, voted.mean())
         loop = Loop(network, features, sdm_loss, recipe.budget(features), self.seed, penalties)
         cognition = Cognition(ballot.labels, voted, quality, COGNITION)
         label_trust = (ballot.say + quality) / 2 * ballot.confidence[:, None]

@@ -1,5 +1,7 @@
 """Selective distillation (Sun et al., ICML 2024, Section 3.3): one small tower that learns from an SDM."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
@@ -9,7 +11,8 @@ from labelmill_models.ensemble import Ensemble
 from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features, apply_unvoted
 from labelmill_models.loop import Hooks, Loop
-from labelmill_models.network import Network, Shape, predict
+from labelmill_models.network import Network, predict
+from labelmill_models.probe import Ridge
 from labelmill_models.sdm import SDM, SPREAD_ROWS
 
 BETA = 8.0
@@ -48,8 +51,8 @@ class Student(Estimator):
             "confidence": ballot.confidence,
         }
         network = _offspring(towers, teacher.tower_quality_, self.seed)
-        ridge = teacher.penalty_ * (ballot.confidence > 0).mean()
-        penalties = recipe.penalties(network, features, ridge, ballot.base_rate)
+        ridge, voted = Ridge(*teacher.ridge_), (ballot.confidence > 0).mean()
+        penalties = recipe.penalties(network, features, ridge, ballot.base_rate, voted)
         loop = Loop(network, features, paper.distillation_loss, recipe.budget(features, EFFORT), self.seed, penalties)
         for number in loop.rounds(hooks):
             loop.train(number, targets, beta=BETA)
@@ -64,8 +67,7 @@ class Student(Estimator):
 
 def _offspring(towers: Network, quality: np.ndarray, seed: int) -> Network:
     """A network that starts from the teacher's shared layers."""
-    changes = {"towers": 1, "hidden": HIDDEN, "input_dropout": 0.0, "dropout": 0.0, "seed": seed + 1}
-    network = Network(Shape(**vars(towers.shape_) | changes))
+    network = Network(replace(towers.shape_, towers=1, hidden=HIDDEN, input_dropout=0.0, dropout=0.0, seed=seed + 1))
     shared = ["mean", "factor", "linear", "linear_bag", *["embedding"] * bool(towers.shape_.vocabulary)]
     for name in shared:
         getattr(network, name).assign(getattr(towers, name))

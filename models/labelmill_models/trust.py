@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from labelmill_models.inputs import Features
-from labelmill_models.probe import Probe
+from labelmill_models.probe import Probe, Ridge
 
 SAMPLE_ROWS, SAMPLE_CELLS = 40_000, 20_000_000
 COPY_CORRELATION = 0.8
@@ -21,8 +21,9 @@ DIRECT_SHARE = 0.25  # of the witness is the other sources' votes; the rest is t
 PRIOR_VOTES = 10  # a source with few votes is taken to be average
 PRIOR_GOLD = 50  # gold labels that it takes to outweigh the witness
 FLOOR = 0.01
+QUIRK = 0.04
+CERTAINTY = 3.0
 PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
-NEAR_BEST = 0.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Trust:
     weights: np.ndarray  # (2, sources): what a negative and a positive vote count for; a typical one is 1
     quality: np.ndarray  # one figure for each source, summing to 1
     family: np.ndarray  # near-copies share a number
-    penalty: float  # the ridge penalty for each row under which the sources best predict each other
+    ridge: Ridge  # the penalties under which the sources best predict each other
 
 
 def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
@@ -42,30 +43,41 @@ def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
     panel = spread(family, used.sum(axis=0) / copies, PANELS)
     members = np.eye(panel.max() + 1, dtype=np.float32)[panel]
 
-    weights, penalty = np.ones(used.shape), 30 * max(probe.variance, 1)
-    for number in range(ROUNDS):
-        scaled = (weights / copies)[:, :, None].astype(np.float32) * members
-        opinions = cast[1] @ scaled[1] - cast[0] @ scaled[0]
-        if number == ROUNDS - 1:
-            penalty = _best_penalty(probe, opinions)
-        predicted = _others(probe.predict(opinions, penalty))
-        witness = _standard((1 - DIRECT_SHARE) * predicted + DIRECT_SHARE * _others(opinions))
+    def tallies(weights: np.ndarray) -> np.ndarray:
+        return cast @ ((weights / copies)[:, :, None].astype(np.float32) * members)
+
+    against, favour = tallies(np.ones(used.shape))
+    opinions, unit = favour - against, max(probe.variance, 1)
+    ridge = Ridge(30 * unit, probe.bag_penalty(opinions.sum(axis=1), 30 * unit))
+    fitted = None
+    for _ in range(ROUNDS):
+        predicted = _foretell(probe, features, against, favour, ridge)
+        witness = _standard((1 - DIRECT_SHARE) * predicted + DIRECT_SHARE * _standard(_others(opinions)))
         weights = _evidence(cast, witness[:, panel])
+        against, favour = tallies(weights + 1e-4)
+        doubt = 1 / (1 + (_correlation(favour - against, witness).clip(0) * len(rows) ** 0.5 / CERTAINTY) ** 4)
         # With one source, or none that bear each other out, there is nothing to tell them apart by.
-        certainty = max(float((_standard(opinions) * witness).mean(axis=0).max()), 0) * len(rows) ** 0.5
-        doubt = 1 / (1 + (certainty / 3) ** 4)
-        weights = (1 - doubt) * weights + doubt * max(weights.max(), 0.1)
+        weights += doubt.min() * (max(weights.max(), 0.1) - weights)
+        if fitted is None:  # not before now, when a rule and its mirror image no longer cancel
+            fitted = _correlation(favour - against, probe.predict(favour - against, Ridge(unit))).clip(0) ** 2
+        quirk = (fitted - _correlation(favour - against, predicted).clip(0) ** 2).clip(0)
+        discount = QUIRK / (QUIRK + quirk + doubt * (quirk.max() - quirk))[panel]
+        against, favour = tallies(weights * discount + 1e-4)
+        opinions = favour - against
     if len(np.unique(gold[gold >= 0])) == 2:
         known = cast[:, gold >= 0]
         share = known.sum(axis=1) / (known.sum(axis=1) + PRIOR_GOLD)
         weights += share * (_evidence(known, _standard(gold[gold >= 0, None].astype(np.float32))) - weights)
 
+    weights *= discount
+    dense = _best_penalty(probe, opinions)
+    ridge = Ridge(dense * len(votes) / len(rows), probe.bag_penalty(opinions.sum(axis=1), dense))
     mass = weights * used / copies
     typical = (weights * mass).sum(axis=1, keepdims=True) / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
     weights = (np.where(typical > 0, weights / np.maximum(typical, 1e-12), 1) + FLOOR) / copies
     counted = np.minimum(used, PRIOR_VOTES)
     quality = (weights * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
-    return Trust(weights.astype(np.float32), quality / quality.sum(), family, penalty / len(rows))
+    return Trust(weights.astype(np.float32), quality / quality.sum(), family, ridge)
 
 
 def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:
@@ -75,7 +87,7 @@ def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:
     [0, 1, 1, 1]
     """
     loads = np.bincount(family, load)
-    totals, group = np.zeros(max(1, min(most, np.count_nonzero(loads)))), np.zeros(len(loads), int)
+    totals, group = np.zeros(max(1, min(most, int(np.count_nonzero(loads))))), np.zeros(len(loads), int)
     for number in np.argsort(-loads, kind="stable"):
         group[number] = totals.argmin()
         totals[group[number]] += loads[number]
@@ -98,6 +110,16 @@ def _families(signed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return family, np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1)
 
 
+def _foretell(probe: Probe, features: Features, against: np.ndarray, favour: np.ndarray, ridge: Ridge) -> np.ndarray:
+    """For each panel, what the features say once they have learned the other panels' votes."""
+    if features.widths[0]:
+        return _standard(_others(probe.predict(favour - against, ridge)))
+    # Keyword rules for one class seldom fire together, so the others' silence is no evidence against one.
+    said = _others(favour + against)
+    heard = said / (said + said.mean(axis=0) / 2 + 1e-12)
+    return _standard(probe.bag(_others(favour) / (said + 1e-12), heard, ridge.bag))
+
+
 def _evidence(cast: np.ndarray, witness: np.ndarray) -> np.ndarray:
     """How far the witness leans each vote's way, in standard deviations, and 0 if it leans against."""
     counts = cast.sum(axis=1)
@@ -114,12 +136,16 @@ def _best_penalty(probe: Probe, opinions: np.ndarray) -> float:
     if opinions.shape[1] == 1:
         fits = np.array([-((probe.dense(opinions, penalty) - centred) ** 2).mean() for penalty in candidates])
         return float(candidates[fits.argmax()])
-    fits = np.array([(_others(probe.dense(opinions, penalty)) * centred).mean() for penalty in candidates])
-    return float(candidates[np.argmax(fits >= fits.max() - NEAR_BEST * abs(fits.max()))])
+    fits = np.array([(_standard(_others(probe.dense(opinions, penalty))) * centred).mean() for penalty in candidates])
+    return float(candidates[fits.argmax()])
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (_standard(first) * _standard(second)).mean(axis=0)
 
 
 def _others(columns: np.ndarray) -> np.ndarray:
-    return _standard(columns @ (1 - np.eye(columns.shape[1], dtype=np.float32)))
+    return columns @ (1 - np.eye(columns.shape[1], dtype=np.float32))
 
 
 def _standard(columns: np.ndarray) -> np.ndarray:

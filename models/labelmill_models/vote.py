@@ -12,6 +12,7 @@ from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features, apply_unvoted
 from labelmill_models.loop import Batch, Hooks, Loop
 from labelmill_models.network import cross_entropy
+from labelmill_models.probe import Ridge
 
 RIDGE = 10.0  # for each dense feature, on the sum over rows
 
@@ -27,7 +28,7 @@ class Vote(Estimator):
         votes = apply_unvoted(votes, self.unvoted)
         ballot = Ballot.count(votes, np.ones((2, votes.shape[1])), np.zeros(votes.shape[1], int))
         network = recipe.start_network(features, ballot.base_rate, self.seed)
-        penalties = recipe.penalties(network, features, RIDGE * features.widths[0] / len(features), ballot.base_rate)
+        penalties = recipe.penalties(network, features, Ridge(RIDGE * features.widths[0]), ballot.base_rate)
         loop = Loop(network, features, _loss, recipe.budget(features, 0.5), self.seed, penalties)
         arrays = {"share": ballot.consensus, "voted": (ballot.confidence > 0).astype(np.float32)}
         for number in loop.rounds(hooks):

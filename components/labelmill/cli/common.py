@@ -46,7 +46,9 @@ def handled(as_json: bool = False, date: str | None = None, config: Path | None 
         status, code, reason = _classify(error)
         print(f"{'blocked' if status == BLOCKED else 'error'}: {reason}", file=sys.stderr)
         if as_json:
-            outcome = Outcome(date=date, status="blocked" if status == BLOCKED else "error", reason_code=code, reason=reason)
+            outcome = Outcome(
+                date=date, status="blocked" if status == BLOCKED else "error", reason_code=code, reason=reason
+            )
             with suppress(InputError, OSError):
                 outcome.deployed_version = load_config(config).repository.history().deployed if config else None
             print(outcome.model_dump_json())

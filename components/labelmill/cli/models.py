@@ -44,14 +44,26 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
         fields = {"deployed_version": history.deployed, "date": date, "age_days": age, "stale": bool(stale)}
         print(json.dumps({**fields, "held": history.held, "history": events}, default=str))
         return
-    print(f"Deployed: version {history.deployed}, trained up to {date}, {age} days ago." if date else "Nothing is deployed.")
+    print(
+        f"Deployed: version {history.deployed}, trained up to {date}, {age} days ago."
+        if date
+        else "Nothing is deployed."
+    )
     if stale:
         print(stale)
     if history.held:
         print("Promotion is held since a rollback. `labelmill resume` lifts the hold.")
     if history.events:
         rows = (
-            [e.date or f"({e.at.date()})", e.action, e.reason_code, e.version, e.metric, figure(e.auc.get("student")), e.deployed_version]
+            [
+                e.date or f"({e.at.date()})",
+                e.action,
+                e.reason_code,
+                e.version,
+                e.metric,
+                figure(e.auc.get("student")),
+                e.deployed_version,
+            ]
             for e in history.events[-SHOWN_EVENTS:]
         )
         table(["date", "action", "why", "version", "metric", "AUC", "deployed"], rows)

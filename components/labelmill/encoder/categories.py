@@ -22,7 +22,7 @@ def encode_categories(
     A missing value is a category of its own if training saw it. An unseen value is all zeros.
     """
     most = int(np.clip(ONE_HOT_BUDGET // len(columns), 4, MAX_ONE_HOT))
-    codes, source, wanted, known = [], [], [], {}
+    codes, source, wanted, known = [], [], list[int](), {}
     for position, (name, values) in enumerate(columns.items()):
         counts = sorted(Counter(values.tolist()).items(), key=lambda pair: (-pair[1], pair[0]))
         frequent = [value for value, _ in counts[:most]]

@@ -64,9 +64,13 @@ def _documents(texts: np.ndarray) -> list[set[tuple[int, str]]]:
     """Each text's tokens, split and lower-cased by the same operators that the encoder uses."""
     graph = Graph()
     lowered, words = _split(graph, "text")
-    model = graph.model({"lowered": (lowered, TensorProto.STRING, ["rows"]), "words": (words, TensorProto.STRING, ["rows", "words"])})
+    model = graph.model(
+        {"lowered": (lowered, TensorProto.STRING, ["rows"]), "words": (words, TensorProto.STRING, ["rows", "words"])}
+    )
     session, documents = open_session(model.SerializeToString()), []
-    for batch in batches({"text": np.array(sorted(texts, key=len), object)}, [Column(name="", kind="text", input="text")]):
+    for batch in batches(
+        {"text": np.array(sorted(texts, key=len), object)}, [Column(name="", kind="text", input="text")]
+    ):
         for text, row in zip(*session.run(None, batch), strict=True):
             start = text[:MAX_CHARACTERS]
             runs = {(n, start[i : i + n]) for n in WEIGHTS if n for i in range(len(start) - n + 1)}

@@ -94,7 +94,7 @@ def _rival(history: History, date: dt.date, key: str) -> str | None:
 def _methods(config: Config, date: dt.date, verdict: Verdict) -> tuple[dict[str, Path], dict[str, str]]:
     """The folders of the methods that have scores, and why the others have none."""
     folders = {"sdm": TRAIN["sdm"].require(config, date, train_key(config, verdict, "sdm")).folder}
-    failures = {}
+    failures: dict[str, str] = {}
     for name in config.train.baselines:
         key = train_key(config, verdict, name)
         if output := TRAIN[name].cached(config, date, key):

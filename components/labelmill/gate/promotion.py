@@ -27,7 +27,9 @@ def promote(config: Config, date: dt.date | str, dry_run: bool = False) -> Event
                 log.info("promote: version %s was deployed meanwhile; evaluating again", history.deployed)
                 continue
             deployed = repository.metadata(history.deployed) if history.deployed else None
-            passed, code, reason = decide(evaluation, config.gate, history, version, repository.metadata(version), deployed)
+            passed, code, reason = decide(
+                evaluation, config.gate, history, version, repository.metadata(version), deployed
+            )
             if passed and dry_run:
                 passed, code, reason = False, "no_promote", f"{reason} It was not promoted, as asked."
                 key = f"{key} against {history.deployed}"

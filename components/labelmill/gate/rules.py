@@ -79,7 +79,9 @@ def _first(evaluation: Evaluation, gate: Gate) -> Decision:
         return Decision(False, "undefined_auc", "The gold_auc is undefined: the scores are not numbers.")
     if ours < gate.min_auc:
         return _too_low(evaluation, gate)
-    return Decision(True, "first_model", f"This is the first model, with gold_auc {ours:.3f} on {evaluation.rows} rows.")
+    return Decision(
+        True, "first_model", f"This is the first model, with gold_auc {ours:.3f} on {evaluation.rows} rows."
+    )
 
 
 def _too_low(evaluation: Evaluation, gate: Gate) -> Decision:

@@ -65,7 +65,7 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
     classes.check_gold(summary, earlier, data.unvoted, _name(gold))
 
     def write(folder: Path) -> Ingested:
-        for name, part in dict(rows=rows, features=table, votes=pa.table(by_source), gold=truth).items():
+        for name, part in {"rows": rows, "features": table, "votes": pa.table(by_source), "gold": truth}.items():
             pq.write_table(part, folder / f"{name}.parquet", row_group_size=ROW_GROUP)
         return summary
 

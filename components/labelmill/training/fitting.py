@@ -25,7 +25,12 @@ def fit_method(config: Config, verdict: Verdict, method: Method, device: str, fo
         return _fit(f"train {method}", baseline, data, device, folder)
     sdm = SDM(preset=config.train.preset, unvoted=unvoted, seed=seed)
     trained = _fit("train sdm", sdm, data, device, folder)
-    cast = np.array([sum(day.summary.sources[name].total for day in data.window.days if name in day.summary.sources) for name in data.window.sources])
+    cast = np.array(
+        [
+            sum(day.summary.sources[name].total for day in data.window.days if name in day.summary.sources)
+            for name in data.window.sources
+        ]
+    )
     for name, votes, weight in zip(data.window.sources, cast, sdm.source_quality_, strict=True):
         trained.sources[name] = Source(coverage=votes / len(data.window.rows), weight=weight)
     return trained

@@ -26,10 +26,7 @@ BROKEN_SCHEMA = {"SCHEMA_MISSING_COLUMN": "missing_column", "UNEXPECTED_DATA_TYP
 
 
 def check_with_tfdv(
-    config: Config,
-    today: tuple[Day, dict[str, Kind]],
-    reference: tuple[Day, dict[str, Kind]] | None,
-    folder: Path,
+    config: Config, today: tuple[Day, dict[str, Kind]], reference: tuple[Day, dict[str, Kind]] | None, folder: Path
 ) -> tuple[str | None, list[Finding]]:
     """TFDV's version (None if it did not run) and the findings. Its own files go into `folder`."""
     if config.validation.tfdv == "skip":

@@ -18,7 +18,7 @@ _workers: dict[tuple[int, str], "Worker"] = {}
 class Worker:
     def __init__(self, python: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process does
-        self._lock = threading.Lock()
+        self._python, self._lock = python, threading.Lock()
         self._version: str | None = None
         ours, theirs = os.pipe()
         self._replies = os.fdopen(ours)
@@ -60,7 +60,7 @@ class Worker:
         reply = json.loads(line) if line else {"error": self._log.read().decode(errors="replace")}
         if "error" in reply:
             last = reply["error"].strip().rpartition("\n")[2]
-            raise UnavailableError(f"it failed in {self._process.args[0]} ({last or 'no output'})")  # type: ignore[index]
+            raise UnavailableError(f"it failed in {self._python} ({last or 'no output'})")
         return reply
 
 
