@@ -1,0 +1,7 @@
+"""The Airflow DAG of the project that LABELMILL_CONFIG names. Import `dag` from a file in the DAGs folder."""
+
+import os
+
+from labelmill_dags.airflow_dag import build_dag
+
+dag = build_dag(os.environ.get("LABELMILL_CONFIG", "labelmill.yaml"))
