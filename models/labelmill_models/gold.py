@@ -13,44 +13,45 @@ from labelmill_models.inputs import Features
 from labelmill_models.loop import Batch, Budget, Loop
 from labelmill_models.network import cross_entropy, predict
 from labelmill_models.probe import Probe, Ridge
-from labelmill_models.trust import PENALTIES
 
-MIN_EACH_CLASS = 10
+TO_CORRECT, TO_CALIBRATE = 5, 10  # labels in each class
 MAX_ROWS = 100_000
-CERTAINTY = 1.0
+PRIOR_ERROR = 0.4  # how far, in logits, a model of the votes is expected to be from the truth
+PRIOR_WIDTH = 1.0  # how far the penalty may stray from what that implies, in natural logarithms
+TRUNK_FACTOR, TOWER_PENALTY = 0.3, 3.0  # true labels need less restraint than votes, and few rows more
 
 
-def usable(gold: np.ndarray) -> bool:
-    return bool(min((gold == 0).sum(), (gold == 1).sum()) >= MIN_EACH_CLASS)
+def rarer_class(gold: np.ndarray) -> int:
+    return int(min((gold == 0).sum(), (gold == 1).sum()))
 
 
 def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) -> Ensemble:
-    """Calibrate the model. If its errors on the gold can be predicted, add a network that learns them."""
+    """Calibrate the model, and add a network that learns its errors. With little gold, that stays near 0."""
     rows = np.flatnonzero(gold >= 0)
     rows = rows[:: 1 + len(rows) // MAX_ROWS]
-    features, labels = features[rows], gold[rows].astype(np.float32)
-    logits = predict(model, features)[:, 0]
-    slope, offset = platt(logits, labels, np.ones(len(labels)))
+    known, labels = features[rows], gold[rows].astype(np.float32)
+    logits = predict(model, known)[:, 0]
+    slope, offset = platt(logits, labels, np.ones(len(labels)), firmness=3.0)
     start = (slope * logits + offset).astype(np.float32)
-    networks, mix = list(model.networks), slope * model.mix.numpy()
-    ridge = _penalty_for(Probe(features), labels - expit(start))
-    if ridge is not None:
-        network = recipe.start_network(features, 0.5, seed + 2)
-        penalties = recipe.penalties(network, features, ridge, float(labels.mean()))
-        budget = Budget.of_steps(len(rows), 400, recipe.RATE, rounds=1)
-        Loop(network, features, _loss, budget, seed, penalties).train(1, {"start": start, "labels": labels})
-        networks, mix = [*networks, network], np.append(mix, 1.0)
-    return Ensemble.of(networks, mix, slope * float(model.offset) + offset)
+    network, base_rate = recipe.start_network(features, 0.5, seed + 2), float(labels.mean())
+    ridge = _penalty(Probe(known, network.factor.numpy()), labels - expit(start), base_rate)
+    penalties = recipe.penalties(network, known, ridge, base_rate)
+    penalties[id(network.trunk.kernel)] *= TRUNK_FACTOR
+    penalties |= dict.fromkeys([id(network.towers.kernel), id(network.head)], TOWER_PENALTY / len(rows))
+    budget = Budget.of_steps(len(rows), 400, recipe.RATE, rounds=1)
+    Loop(network, known, _loss, budget, seed, penalties).train(1, {"start": start, "labels": labels})
+    mix = np.append(slope * model.mix.numpy(), 1.0)
+    return Ensemble.of([*model.networks, network], mix, slope * float(model.offset) + offset)
 
 
-def _penalty_for(probe: Probe, errors: np.ndarray) -> Ridge | None:
-    """The penalty that best predicts the errors out of sample, or None if the gain could be chance."""
-    candidates = PENALTIES * max(probe.variance, 1)
-    misses = [((probe.dense(errors[:, None], penalty)[:, 0] - errors) ** 2).mean() for penalty in candidates]
-    dense = float(candidates[np.argmin(misses)])
-    best = Ridge(dense, probe.bag_penalty(errors, dense))
-    gains = errors**2 - (errors - probe.predict(errors[:, None], best)[:, 0]) ** 2
-    return best if gains.mean() > CERTAINTY * gains.std() / len(gains) ** 0.5 else None
+def _penalty(probe: Probe, errors: np.ndarray, base_rate: float) -> Ridge:
+    """The likeliest penalty, given the prior and how well each predicts the errors out of sample."""
+    expected = max(probe.variance, 1) / (PRIOR_ERROR**2 * base_rate * (1 - base_rate))
+    steps = np.linspace(-5, 5, 21)
+    misses = [((probe.dense(errors[:, None], expected * np.exp(step))[:, 0] - errors) ** 2).mean() for step in steps]
+    cost = len(errors) * np.log(np.add(misses, 1e-12)) + (steps / PRIOR_WIDTH) ** 2
+    dense = float(expected * np.exp(steps[cost.argmin()]))
+    return Ridge(dense, min(probe.bag_penalty(errors, dense), 0.5 / (base_rate * (1 - base_rate))))
 
 
 def _loss(logits: Any, batch: Batch) -> Any:

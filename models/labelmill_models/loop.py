@@ -1,6 +1,7 @@
 """The training loop: many Adam steps inside one compiled call, on chunks of rows gathered by the host."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Budget:
 
 
 class Loop:
-    """Trains `model` on `features`. `penalties` gives the L2 penalty of each trainable variable, by its id."""
+    """Trains `model`, or `only` some of its variables. `penalties` gives a variable's L2 penalty, by its id."""
 
     def __init__(
         self,
@@ -66,9 +67,11 @@ class Loop:
         budget: Budget,
         seed: int,
         penalties: dict[int, float] | None = None,
+        only: list[keras.Variable] | None = None,
     ) -> None:
         self._model, self._features, self._loss, self._budget, self._seed = (model, features, loss, budget, seed)
         self._penalties = [(penalties or {}).get(id(variable), 0.0) for variable in model.trainable_variables]
+        self._moves = [only is None or any(v is other for other in only) for v in model.trainable_variables]
         self._length = features.longest_bag()
         self._batch = min(budget.batch, len(features))
         self._steps = math.ceil(len(features) / self._batch) * budget.passes
@@ -147,7 +150,7 @@ class Loop:
     def _gradients(self, state: Any, inputs: Batch, batch: Batch) -> tuple[Any, Any, Any, Any]:
         weights, _, _, fixed, _ = state
         with tf.GradientTape() as tape:
-            tape.watch(weights)
+            tape.watch(list(itertools.compress(weights, self._moves)))
             logits, fixed = self._model.stateless_call(weights, fixed, inputs, training=True)
             loss = self._loss(logits, batch)
         gradients = tape.gradient(loss, weights, unconnected_gradients="zero")

@@ -22,7 +22,7 @@ class Ridge(NamedTuple):
 
 def scaling(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean, and the factor that standardises it. Columns within [0, 1] keep their scale."""
-    sample = dense[:: max(1, len(dense) // 50_000)].astype(np.float64)
+    sample = dense[:: max(1, len(dense) // 10_000)].astype(np.float64)
     deviation = sample.std(axis=0)
     bounded = (sample.min(axis=0) >= 0) & (sample.max(axis=0) <= 1)
     factor = np.where(deviation > 0, 1 / np.where(bounded | (deviation == 0), 1, deviation), 0)
@@ -32,9 +32,9 @@ def scaling(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Probe:
     """Ridge regression from the features to any targets: leave-one-out if dense, by folds for a bag."""
 
-    def __init__(self, features: Features) -> None:
-        mean, factor = scaling(features.dense)
-        dense = (features.dense.astype(np.float32) - mean) * factor
+    def __init__(self, features: Features, factor: np.ndarray | None = None) -> None:
+        mean, own_factor = scaling(features.dense)
+        dense = (features.dense.astype(np.float32) - mean) * (own_factor if factor is None else factor)
         if dense.shape[1] > MAX_DENSE:
             directions = np.random.default_rng(0).standard_normal((dense.shape[1], MAX_DENSE), np.float32)
             dense = dense @ directions / np.float32(MAX_DENSE**0.5)

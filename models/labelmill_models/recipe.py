@@ -13,8 +13,6 @@ TRUNK, HIDDEN, EMBEDDING = 64, 32, 4
 INPUT_DROPOUT, DROPOUT = 0.15, 0.2
 RATE = 3e-3
 STEPS, BAG_STEPS = 900, 300
-MAX_PENALTY = 0.7
-LINEAR_FACTOR = 1.0
 TRUNK_FACTOR = 3.0
 MIN_PENALTY = 1e-4
 TOWER_PENALTY = 2e-3
@@ -37,12 +35,14 @@ def budget(features: Features, share: float = 1.0) -> Budget:
     return Budget.of_steps(len(features), round(steps * share), RATE, min_passes=round(6 * share))
 
 
-def penalties(network: Network, features: Features, ridge: Ridge, base_rate: float, voted: float = 1.0) -> dict[int, float]:
+def penalties(
+    network: Network, features: Features, ridge: Ridge, base_rate: float, voted: float = 1.0
+) -> dict[int, float]:
     """L2 penalties by variable. `voted` is the share of the rows that have a label."""
     per_row = base_rate * (1 - base_rate) / len(features)  # log loss has p(1 - p) of squared error's curvature
-    dense = min(ridge.dense, MAX_PENALTY * len(features)) * per_row * voted
+    dense = ridge.dense * per_row * voted
     found = {
-        id(network.linear): dense * LINEAR_FACTOR,
+        id(network.linear): dense,
         id(network.trunk.kernel): max(dense * TRUNK_FACTOR, MIN_PENALTY) if features.widths[0] else 1e-2,
         id(network.towers.kernel): TOWER_PENALTY,
         id(network.head): TOWER_PENALTY,

@@ -10,10 +10,11 @@ from labelmill_models.calibration import platt
 from labelmill_models.cognition import Cognition, Settings, reliability
 from labelmill_models.ensemble import Ensemble
 from labelmill_models.estimator import Estimator
-from labelmill_models.gold import correct, usable
+from labelmill_models.gold import TO_CALIBRATE, TO_CORRECT, correct, rarer_class
 from labelmill_models.inputs import Features, apply_unvoted, check_votes
 from labelmill_models.loop import Hooks, Loop
 from labelmill_models.network import predict
+from labelmill_models.stopping import BestRound
 from labelmill_models.towers import sdm_loss, train_towers
 from labelmill_models.trust import assess, spread
 
@@ -42,7 +43,7 @@ class SDM(Estimator):
         if self.preset not in ("default", "paper"):
             raise ValueError(f"preset must be 'default' or 'paper', got {self.preset!r}.")
         cast = apply_unvoted(votes, self.unvoted)
-        self.calibrated_ = self.preset == "default" and usable(gold)
+        self.calibrated_ = self.preset == "default" and rarer_class(gold) >= TO_CALIBRATE
         if self.preset == "paper":
             return self._fit_paper(features, votes, hooks)
 
@@ -59,8 +60,9 @@ class SDM(Estimator):
         penalties = recipe.penalties(network, features, trust.ridge, ballot.base_rate, voted.mean())
         loop = Loop(network, features, sdm_loss, recipe.budget(features), self.seed, penalties)
         cognition = Cognition(ballot.labels, voted, quality, COGNITION)
+        best = BestRound(network, quality, features, gold, cognition.memory) if self.calibrated_ else None
         label_trust = (ballot.say + quality) / 2 * ballot.confidence[:, None]
-        train_towers(loop, cognition, ballot.labels, label_trust, ALPHA * voted.mean() / len(quality), hooks)
+        train_towers(loop, cognition, ballot.labels, label_trust, ALPHA * voted.mean() / len(quality), hooks, best)
         self._keep(cognition)
 
         # Strong penalties leave the logits bunched together: spread them to fit the consensus.
@@ -68,7 +70,7 @@ class SDM(Estimator):
         logits = predict(network, features[rows])[:, :, 0] @ quality
         slope, offset = platt(logits, ballot.consensus[rows], ballot.confidence[rows])
         model = Ensemble.of([network], slope * quality, offset)
-        return correct(model, features, gold, self.seed) if self.calibrated_ else model
+        return correct(model, features, gold, self.seed) if rarer_class(gold) >= TO_CORRECT else model
 
     def _fit_paper(self, features: Features, votes: np.ndarray, hooks: Hooks) -> Ensemble:
         network, cognition = paper.fit_towers(features, paper.labels_of(votes), self.seed, hooks)

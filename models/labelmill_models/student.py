@@ -12,7 +12,6 @@ from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features, apply_unvoted
 from labelmill_models.loop import Hooks, Loop
 from labelmill_models.network import Network, predict
-from labelmill_models.probe import Ridge
 from labelmill_models.sdm import SDM, SPREAD_ROWS
 
 BETA = 8.0
@@ -51,9 +50,10 @@ class Student(Estimator):
             "confidence": ballot.confidence,
         }
         network = _offspring(towers, teacher.tower_quality_, self.seed)
-        ridge, voted = Ridge(*teacher.ridge_), (ballot.confidence > 0).mean()
-        penalties = recipe.penalties(network, features, ridge, ballot.base_rate, voted)
-        loop = Loop(network, features, paper.distillation_loss, recipe.budget(features, EFFORT), self.seed, penalties)
+        # The shared layers stay as they are: the training rows alone would not pin down what they do elsewhere.
+        own = [network.towers.kernel, network.towers.bias, network.head, network.bias]
+        budget, penalties = recipe.budget(features, EFFORT), dict.fromkeys(map(id, own), recipe.TOWER_PENALTY)
+        loop = Loop(network, features, paper.distillation_loss, budget, self.seed, penalties, own)
         for number in loop.rounds(hooks):
             loop.train(number, targets, beta=BETA)
 
@@ -66,11 +66,16 @@ class Student(Estimator):
 
 
 def _offspring(towers: Network, quality: np.ndarray, seed: int) -> Network:
-    """A network that starts from the teacher's shared layers."""
+    """A network that starts from the teacher's shared layers, and the strongest units of its best tower."""
     network = Network(replace(towers.shape_, towers=1, hidden=HIDDEN, input_dropout=0.0, dropout=0.0, seed=seed + 1))
     shared = ["mean", "factor", "linear", "linear_bag", *["embedding"] * bool(towers.shape_.vocabulary)]
     for name in shared:
         getattr(network, name).assign(getattr(towers, name))
     network.trunk.set_weights(towers.trunk.get_weights())
+    best = int(quality.argmax())
+    (kernel, bias), head = towers.towers.get_weights(), towers.head.numpy()[best]
+    units = np.argsort(-np.linalg.norm(kernel[:, best], axis=0) * np.abs(head[:, 0]))[:HIDDEN]
+    network.towers.set_weights([kernel[:, [best]][:, :, units], bias[[best]][:, units]])
+    network.head.assign(head[None, units])
     network.bias.assign(quality[None] @ towers.bias.numpy())
     return network

@@ -19,8 +19,9 @@ PANELS = 16  # beyond this many, sources are left out in groups
 ROUNDS = 3
 DIRECT_SHARE = 0.25  # of the witness is the other sources' votes; the rest is the probe
 PRIOR_VOTES = 10  # a source with few votes is taken to be average
-PRIOR_GOLD = 50  # gold labels that it takes to outweigh the witness
+PRIOR_GOLD = 50  # gold labels, of balanced classes, that it takes to outweigh the witness
 FLOOR = 0.01
+MAX_PENALTY = 0.7  # for each row
 QUIRK = 0.04
 CERTAINTY = 3.0
 PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
@@ -66,12 +67,13 @@ def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
         opinions = favour - against
     if len(np.unique(gold[gold >= 0])) == 2:
         known = cast[:, gold >= 0]
-        share = known.sum(axis=1) / (known.sum(axis=1) + PRIOR_GOLD)
+        worth = known.sum(axis=1) * 2 * min((gold == 0).sum(), (gold == 1).sum()) / known.shape[1]
+        share = worth / (worth + PRIOR_GOLD)
         weights += share * (_evidence(known, _standard(gold[gold >= 0, None].astype(np.float32))) - weights)
 
     weights *= discount
     dense = _best_penalty(probe, opinions)
-    ridge = Ridge(dense * len(votes) / len(rows), probe.bag_penalty(opinions.sum(axis=1), dense))
+    ridge = Ridge(min(dense / len(rows), MAX_PENALTY) * len(votes), probe.bag_penalty(opinions.sum(axis=1), dense))
     mass = weights * used / copies
     typical = (weights * mass).sum(axis=1, keepdims=True) / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
     weights = (np.where(typical > 0, weights / np.maximum(typical, 1e-12), 1) + FLOOR) / copies

@@ -1,0 +1,32 @@
+import os
+import shutil
+
+import pytest
+
+from synthetic import DAYS, Project
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A project with no data yet. TFDV is off, for speed, in tests that are not about it."""
+    return Project.create(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def _two_days(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("trained") / "project", validation={"tfdv": "require"})
+    project.write_day(DAYS[0], rows=150, gold=0)
+    project.write_day(DAYS[1], rows=3000, gold=1500)
+    project.outcomes = [project.run(day) for day in DAYS[:2]]
+    return project
+
+
+@pytest.fixture
+def trained(_two_days, tmp_path):
+    """A copy of a project that has promoted a weak model on a proxy, and then a good one on gold."""
+    project = Project(shutil.copytree(_two_days.folder, tmp_path / "project"))
+    project.outcomes = _two_days.outcomes
+    return project
