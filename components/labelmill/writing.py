@@ -77,5 +77,7 @@ def _write_delimited(table: pa.Table, stream: IO[bytes], delimiter: str, header:
     strings = [pa.array(names), *(column for column in table.columns if column.type in texts)]
     awkward = any(pc.any(pc.match_substring_regex(column, '[",;\t\r\n]')).as_py() for column in strings)
     quoting = "needed" if awkward else "none"
-    options = pyarrow.csv.WriteOptions(include_header=header, delimiter=delimiter, quoting_style=quoting, quoting_header=quoting)
+    options = pyarrow.csv.WriteOptions(
+        include_header=header, delimiter=delimiter, quoting_style=quoting, quoting_header=quoting
+    )
     pyarrow.csv.write_csv(table, stream, options)

@@ -1,0 +1,57 @@
+"""What tuning gold adds: gold.py FOLDER [FOLDER ...], one folder of projects for each seed.
+
+Each cell is the student's test AUC with that many gold rows. In brackets is the better, on the test set, of
+logistic regression and gradient boosting trained on that gold alone.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+from labelmill_models import Student
+from projects import TASKS, Task, load, print_heading, print_row
+
+SIZES = (50, 200, 1000)
+
+
+def gold_alone(task: Task, rows: np.ndarray) -> float:
+    if len(set(task.truth[rows])) < 2:
+        return 50.0
+    train, test = task.features[rows], task.test
+    linear = LogisticRegression(max_iter=1000).fit(sp.hstack([train.dense, train.bag]), task.truth[rows])
+    aucs = [task.auc(linear.decision_function(sp.hstack([test.dense, test.bag])))]
+    if train.widths[0]:
+        trees = HistGradientBoostingClassifier(max_bins=63, random_state=0).fit(train.dense, task.truth[rows])
+        aucs.append(task.auc(trees.decision_function(test.dense)))
+    return max(aucs)
+
+
+def measure(task: Task) -> list[float]:
+    order = np.random.default_rng(task.seed).permutation(len(task.truth))
+    aucs = [task.score(Student(seed=task.seed).fit(task.features, task.votes))]
+    for size in SIZES:
+        gold = np.full(len(order), -1)
+        gold[order[:size]] = task.truth[order[:size]]
+        model = Student(seed=task.seed).fit(task.features, task.votes, gold)
+        aucs += [task.score(model), gold_alone(task, order[:size])]
+    return aucs
+
+
+def main(folders: list[str]) -> None:
+    def show(name: str, aucs: np.ndarray) -> None:
+        print_row(name, aucs[0], *(f"{ours:.1f} ({alone:.1f})" for ours, alone in aucs[1:].reshape(-1, 2)))
+
+    print_heading("Task", "No gold", *map(str, SIZES))
+    means = []
+    for name in TASKS:
+        means.append(np.mean([measure(load(Path(folder) / name)) for folder in folders], axis=0))
+        show(name, means[-1])
+    show("mean", np.mean(means, axis=0))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

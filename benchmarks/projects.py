@@ -1,0 +1,77 @@
+"""Loads a benchmark project as arrays, encoded as the pipeline encodes them.
+
+A project is a labelmill project with one day of data, plus test.parquet and answers.csv (the test rows and
+their labels) and truth.csv (the training rows' labels).
+"""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+from sklearn.metrics import roc_auc_score
+
+from labelmill import load_config
+from labelmill.dataset import load_dataset
+from labelmill.ingest import ingest
+from labelmill.validate import validate
+from labelmill_models.inputs import Features
+
+DATE = "2026-01-01"
+RULE_TASKS = ["youtube", "sms", "bank-rules", "adult-rules"]
+SIMULATED = [f"{data}-{noise}" for data in ("bank", "mnist", "svhn") for noise in ("class", "instance")]
+TASKS = [*RULE_TASKS, "music", "polarity", *SIMULATED]
+
+
+@dataclass
+class Task:
+    features: Features
+    votes: np.ndarray
+    truth: np.ndarray
+    test: Features
+    answers: np.ndarray
+    seed: int
+
+    def auc(self, scores: np.ndarray) -> float:
+        return 100 * roc_auc_score(self.answers, scores)
+
+    def score(self, model: object) -> float:
+        return self.auc(model.predict_proba(self.test)[:, 1])
+
+
+def load(project: Path) -> Task:
+    """The rows that the pipeline would train on: those set aside for the gate are left out here too."""
+    config = load_config(project / "labelmill.yaml")
+    with tempfile.TemporaryDirectory() as store:
+        skip = config.validation.model_copy(update={"tfdv": "skip"})
+        config = config.model_copy(update={"store": store, "validation": skip})
+        ingest(config, DATE)
+        data = load_dataset(config, validate(config, DATE).result)
+        test = pq.read_table(project / "test.parquet")
+        return Task(
+            data.features,
+            data.votes,
+            _labels(project / "truth.csv", data.rows.ids()),
+            data.encoder.transform([test], len(test)),
+            _labels(project / "answers.csv", test["id"]),
+            config.seed,
+        )
+
+
+def _labels(path: Path, ids: pa.ChunkedArray) -> np.ndarray:
+    table = pyarrow.csv.read_csv(path).to_pydict()
+    by_id = dict(zip(table["id"], table["label"], strict=True))
+    return np.array([by_id[name] for name in ids.to_pylist()])
+
+
+def print_row(*cells: object) -> None:
+    """One row of a Markdown table."""
+    print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print_row(*cells)
+    print_row(*["---"] * len(cells))

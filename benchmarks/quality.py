@@ -1,0 +1,31 @@
+"""Test AUC of each method with no gold: quality.py FOLDER [FOLDER ...], one folder of projects for each seed."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from labelmill_models import CVL, SDM, Student, Vote
+from projects import TASKS, Task, load, print_heading, print_row
+
+
+def measure(task: Task) -> list[float]:
+    teacher = SDM(seed=task.seed).fit(task.features, task.votes)
+    student, *baselines = (
+        model.fit(task.features, task.votes)
+        for model in (Student(teacher, task.seed), CVL(seed=task.seed), Vote(seed=task.seed))
+    )
+    return [*map(task.score, (student, teacher, *baselines)), 100 * student.n_parameters_ / teacher.n_parameters_]
+
+
+def main(folders: list[str]) -> None:
+    print_heading("Task", "Student", "SDM", "CVL", "Vote", "Student's parameters, % of SDM's")
+    means = []
+    for name in TASKS:
+        means.append(np.mean([measure(load(Path(folder) / name)) for folder in folders], axis=0))
+        print_row(name, *means[-1])
+    print_row("mean", *np.mean(means, axis=0))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,67 @@
+"""Training speed, as ratios in one run: training_speed.py BANK_CLASS_PROJECT."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from labelmill_models import CVL, SDM, Student, paper
+from projects import DATE, Task, load, print_heading, print_row
+from stock_fit import stock_towers
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def epochs(task: Task) -> tuple[float, float]:
+    """Median seconds for an epoch of the paper's towers, over the 20 in which all the bookkeeping runs."""
+    ends: list[float] = []
+    SDM("paper").fit(task.features, task.votes, progress=lambda *_: ends.append(time.perf_counter()))
+    ours = float(np.median(np.diff(ends[: paper.SETTINGS.epochs])))
+    return ours, float(np.median(np.diff(stock_towers(task.features.dense, task.votes, epochs=8))))
+
+
+def processes(project: Path, task: Task) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(project, Path(scratch) / "project", ignore=shutil.ignore_patterns(".labelmill"))
+        np.savez(copy / "arrays.npz", features=task.features.dense, votes=task.votes)
+        ours = [sys.executable, "-m", "labelmill", "run", "--date", DATE]
+        stock = [sys.executable, str(Path(__file__).with_name("stock_fit.py").resolve()), "arrays.npz"]
+        first, second = (
+            seconds(lambda command=command: subprocess.run(command, cwd=copy, check=True, capture_output=True))
+            for command in (ours, stock)
+        )
+        return first, second
+
+
+def with_sources(task: Task, sources: int) -> float:
+    """Seconds for SDM, the student and CVL, when each row has about four votes from this many sources."""
+    random, shape = np.random.default_rng(0), (len(task.truth), sources)
+    votes = np.where(
+        random.random(shape) < random.uniform(0.6, 0.9, sources), task.truth[:, None], 1 - task.truth[:, None]
+    )
+    votes = np.where(random.random(shape) < 4 / sources, votes, -1)
+    return seconds(lambda: [model.fit(task.features, votes) for model in (Student(), CVL())])
+
+
+def main(project: Path) -> None:
+    task = load(project)
+    print_heading("Measure", "First, s", "Second, s", "Ratio")
+    for name, (first, second) in {
+        "Stock epoch against SDM's": epochs(task)[::-1],
+        "`labelmill run` against 100 stock epochs": processes(project, task),
+        "200 sources against 8": (with_sources(task, 200), with_sources(task, 8)),
+    }.items():
+        print_row(name, f"{first:.3g}", f"{second:.3g}", f"{first / second:.2f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
