@@ -13,7 +13,7 @@ from labelmill_models.inputs import Features, apply_unvoted, check_votes
 from labelmill_models.loop import Batch, Budget, Hooks, Loop
 from labelmill_models.network import BAG_GAIN, Network, Shape
 
-ROUNDS, PRETRAINING = 12, 0.25
+ROUNDS, PRETRAINING, RAMP = 12, 0.25, 0.75
 MIN_GOLD = 20
 MIN_SHARE = 0.1
 
@@ -87,7 +87,8 @@ class CVL(Estimator):
                 share = self._share(self.beta_labels, views["predicted"], views, gold)
                 views["confusions"] = label_view.refit(votes, views["confusions"], views["predicted"], share)
                 views["aggregated"] = label_view.log_posterior(votes, views["confusions"]).argmax(axis=1)  # Eq. 5
-            views["keep"] = np.array(self._share(self.beta_data, views["aggregated"], views, gold))
+            dropped = 1 - self._share(self.beta_data, views["aggregated"], views, gold)
+            views["keep"] = np.array(1 - dropped * min(1, number / (RAMP * budget.rounds)))  # as co-teaching eases in
 
         self.confusions_ = views["confusions"]
         self.source_quality_ = _quality(self.confusions_[:sources], votes[:, :sources].max(axis=0) >= 0)

@@ -48,9 +48,7 @@ def as_strings(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_floating(values.type):  # Arrow would print 1e+15 for a whole number
         whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
         integers = pc.if_else(whole, values, None).cast(pa.int64(), safe=False)
-        values = pc.coalesce(
-            integers.cast(pa.string()), pc.if_else(pc.is_nan(values), None, values).cast(pa.string())
-        )
+        values = pc.coalesce(integers.cast(pa.string()), pc.if_else(pc.is_nan(values), None, values).cast(pa.string()))
     strings = pc.utf8_trim_whitespace(values.cast(pa.large_string())).fill_null("")
     return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 

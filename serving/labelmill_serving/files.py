@@ -26,8 +26,7 @@ class Document(BaseModel):
             found = fields.get("format") if isinstance(fields, dict) else None
             if isinstance(found, int) and found > FORMAT:
                 raise InputError(
-                    f"{path} has format {found}, and this labelmill reads formats up to {FORMAT}. "
-                    "Upgrade labelmill."
+                    f"{path} has format {found}, and this labelmill reads formats up to {FORMAT}. Upgrade labelmill."
                 )
             return cls.model_validate(fields)
         except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
