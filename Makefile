@@ -15,7 +15,13 @@ install: .venv/installed
 demo: install
 	$(BIN)/labelmill demo
 
-test: install
+# KServe's client cannot be installed beside Airflow.
+.venv/kserve/installed: tests/kserve/requirements.txt | .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/kserve
+	$(BIN)/uv pip install --quiet --python .venv/kserve/bin/python -r tests/kserve/requirements.txt
+	touch $@
+
+test: install .venv/kserve/installed
 	$(BIN)/pytest
 
 lint: install

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 from keras import ops
-from projects import print_heading, print_row
 
 from labelmill_models import CVL
 from labelmill_models.inputs import check_features
 from labelmill_models.label_view import majority
 from labelmill_models.loop import Budget, Hooks, Loop
 from labelmill_models.network import Network, Shape, predict
+from projects import print_heading, print_row
 
 Split = tuple[np.ndarray, np.ndarray]  # features and true labels
 

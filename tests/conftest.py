@@ -2,11 +2,14 @@ import os
 import shutil
 
 import pytest
+from hypothesis import settings
 
 from synthetic import DAYS, Project
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
 
 
 @pytest.fixture
@@ -16,7 +19,7 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def _two_days(tmp_path_factory):
+def two_days(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("trained") / "project", validation={"tfdv": "require"})
     project.write_day(DAYS[0], rows=150, gold=0)
     project.write_day(DAYS[1], rows=3000, gold=1500)
@@ -25,8 +28,8 @@ def _two_days(tmp_path_factory):
 
 
 @pytest.fixture
-def trained(_two_days, tmp_path):
+def trained(two_days, tmp_path):
     """A copy of a project that has promoted a weak model on a proxy, and then a good one on gold."""
-    project = Project(shutil.copytree(_two_days.folder, tmp_path / "project"))
-    project.outcomes = _two_days.outcomes
+    project = Project(shutil.copytree(two_days.folder, tmp_path / "project"))
+    project.outcomes = two_days.outcomes
     return project

@@ -33,7 +33,7 @@ def category(value: object) -> str:
     >>> [category(value) for value in (5, 5.0, " 5.0", "007", True, "TRUE", None, "NULL")]
     ['5', '5', '5', '007', 'true', 'true', '', '']
     """
-    text = str(value).strip()
+    text = str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value).strip()
     lower = text.lower()
     if lower in MISSING:
         return ""

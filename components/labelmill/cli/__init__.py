@@ -2,7 +2,7 @@
 
 import typer
 
-from labelmill.cli import models, projects, steps
+from labelmill.cli import models, projects, services, steps
 
 app = typer.Typer(
     help="Turn noisy labelling rules into a small, gated ONNX model, every day.",
@@ -12,7 +12,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback(invoke_without_command=True)(projects.options)
-for module in (projects, steps, models):
+for module in (projects, steps, models, services):
     app.add_typer(module.app)
 
 

@@ -40,14 +40,19 @@ def build_for(system: str, machine: str, libc: tuple[str, str]) -> Build | None:
     return newer if release >= (2, 39) else Build(FILES / "pins-1.16.txt", "3.11")
 
 
+def this_build() -> Build:
+    build = build_for(platform.system(), platform.machine(), platform.libc_ver())
+    if build is None:
+        raise UnavailableError(f"it has no build for {platform.system()} on {platform.machine()}")
+    return build
+
+
 def interpreter() -> str:
     if named := os.environ.get("LABELMILL_TFDV_PYTHON"):
         return named
     if importlib.util.find_spec("tensorflow_data_validation"):
         return sys.executable
-    build = build_for(platform.system(), platform.machine(), platform.libc_ver())
-    if build is None:
-        raise UnavailableError(f"it has no build for {platform.system()} on {platform.machine()}")
+    build = this_build()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labelmill"
     folder = cache / f"tfdv-{hashlib.sha256(build.pins.read_bytes()).hexdigest()[:12]}"
     try:

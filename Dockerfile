@@ -1,0 +1,43 @@
+# docker build --target serving -t labelmill-serving .
+# docker build --target training -t labelmill-training .
+
+FROM python:3.11-slim-bookworm AS wheel
+WORKDIR /src
+COPY pyproject.toml README.md requirements.txt ./
+COPY components components
+COPY dags dags
+COPY models models
+COPY serving serving
+RUN python -m pip wheel --no-cache-dir --no-deps --wheel-dir /dist . && cp requirements.txt /dist/
+
+# Runs the steps. CUDA's libraries come as wheels, so the host needs only NVIDIA's driver and container toolkit.
+FROM python:3.11-slim-bookworm AS training
+ARG TENSORFLOW="tensorflow[and-cuda]"
+ENV PYTHONUNBUFFERED=1 \
+    LABELMILL_TFDV_PYTHON=/opt/tfdv/bin/python \
+    NVIDIA_VISIBLE_DEVICES=all \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+RUN --mount=from=wheel,source=/dist,target=/dist \
+    python -m pip install --no-cache-dir --constraint /dist/requirements.txt \
+    "$(ls /dist/*.whl)[train,mlflow,s3]" "$TENSORFLOW"
+RUN UV_NO_CACHE=1 python -m labelmill.validate /opt/tfdv
+RUN useradd --uid 10001 --create-home labelmill
+USER 10001
+WORKDIR /project
+ENTRYPOINT ["labelmill"]
+CMD ["--help"]
+
+# Serves the model repository that is mounted at /models.
+FROM python:3.11-slim-bookworm AS serving
+ENV PYTHONUNBUFFERED=1 \
+    LABELMILL_REPOSITORY=/models \
+    LABELMILL_HOST=0.0.0.0
+RUN --mount=from=wheel,source=/dist,target=/dist \
+    python -m pip install --no-cache-dir --constraint /dist/requirements.txt /dist/*.whl
+RUN useradd --uid 10001 --create-home labelmill
+USER 10001
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20s \
+    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/v2/health/ready'); exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["labelmill"]
+CMD ["serve"]

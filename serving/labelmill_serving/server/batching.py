@@ -1,0 +1,58 @@
+"""Scores the small requests that arrive together in one run of the model. No request waits for company."""
+
+import asyncio
+import itertools
+
+import numpy as np
+
+from labelmill_serving.columns import as_float32
+from labelmill_serving.server.deployment import Model
+from labelmill_serving.server.metrics import Metrics
+from labelmill_serving.server.values import Inputs
+
+
+class Batcher:
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self._waiting: dict[Model, list[tuple[Inputs, asyncio.Future[np.ndarray]]]] = {}
+
+    def submit(self, model: Model, inputs: Inputs) -> asyncio.Future[np.ndarray]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._flush)  # after the other requests that this turn of the loop has read
+        future = loop.create_future()
+        self._waiting.setdefault(model, []).append((inputs, future))
+        return future
+
+    def score(self, model: Model, requests: list[Inputs]) -> np.ndarray:
+        columns = requests[0]
+        if len(requests) > 1:
+            columns = {name: list(itertools.chain(*[inputs[name] for inputs in requests])) for name in columns}
+        numeric = [column.input for column in model.scorer.columns if column.kind == "numeric"]
+        numbers = as_float32(np.array([columns[name] for name in numeric], np.float64, ndmin=2))
+        feeds = dict(zip(numeric, numbers, strict=False))
+        strings = {name: np.asarray(values, object) for name, values in columns.items() if name not in feeds}
+        scores = model.scorer.run(feeds | strings)
+        self._metrics.scored(model, numbers, strings, scores)
+        return scores
+
+    def _flush(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for model, requests in waiting.items():
+            self._answer(model, [request for request in requests if not request[1].done()])
+
+    def _answer(self, model: Model, requests: list[tuple[Inputs, asyncio.Future[np.ndarray]]]) -> None:
+        try:
+            scores = self.score(model, [inputs for inputs, _ in requests])
+        except Exception as error:
+            if len(requests) == 1:
+                requests[0][1].set_exception(error)
+                return
+            for request in requests:  # one request must not fail the others
+                self._answer(model, [request])
+            return
+        start = 0
+        for inputs, future in requests:
+            rows = len(next(iter(inputs.values())))
+            future.set_result(scores[start : start + rows])
+            start += rows

@@ -1,0 +1,66 @@
+"""The OpenAPI description. The scoring routes bypass FastAPI, so they are described here, with the model's columns."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+
+from labelmill_serving.server.deployment import Model
+from labelmill_serving.server.refusal import MAX_ROWS
+from labelmill_serving.server.tensors import datatype
+
+_STRING, _NUMBER, _INTEGER = ({"type": name} for name in ("string", "number", "integer"))
+_ERRORS = {
+    "400": "The request is malformed, or lacks a column.",
+    "404": "No such model or version.",
+    "413": "The body, the rows or a text is over its limit.",
+    "503": "No model is ready.",
+}
+
+
+def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]:
+    schema = get_openapi(title=app.title, version=app.version, routes=app.routes)
+    columns = model.scorer.columns if model else []
+    row = _object({c.name: {"type": ["number" if c.kind == "numeric" else "string", "null"]} for c in columns})
+    schema["paths"]["/predict"] = _post(
+        "Score plain rows",
+        _object({"rows": {**_array(row), "maxItems": MAX_ROWS}}),
+        _object({"version": _STRING, "scores": _array(_NUMBER)}),
+    )
+    tensor = _object(
+        {"name": _STRING, "shape": _array(_INTEGER), "datatype": _STRING},
+        data=_array({}),
+        parameters={"type": "object"},
+    )
+    example = [{"name": c.name, "shape": [1], "datatype": datatype(c), "data": [None]} for c in columns]
+    request = _object({"inputs": _array(tensor)}, id=_STRING, parameters={"type": "object"})
+    response = _object({"model_name": _STRING, "model_version": _STRING, "id": _STRING, "outputs": _array(tensor)})
+    for path in ("/v2/models/{name}/infer", "/v2/models/{name}/versions/{version}/infer"):
+        schema["paths"][path] = _post("Score tensors", request | {"examples": [{"inputs": example}]}, response)
+    for path, item in schema["paths"].items():
+        for operation in item.values():
+            names = [name for name in ("name", "version") if f"{{{name}}}" in path]
+            operation["parameters"] = [{"name": n, "in": "path", "required": True, "schema": _STRING} for n in names]
+    if guarded:
+        schema.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}]
+    return schema
+
+
+def _post(summary: str, request: dict[str, Any], response: dict[str, Any]) -> dict[str, Any]:
+    def content(body: dict[str, Any]) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": body}}}
+
+    responses = {
+        status: {"description": why, **content(_object({"error": _STRING}))} for status, why in _ERRORS.items()
+    }
+    responses["200"] = {"description": "One score for each row.", **content(response)}
+    return {"post": {"summary": summary, "requestBody": {"required": True, **content(request)}, "responses": responses}}
+
+
+def _object(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
+
+
+def _array(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}

@@ -1,0 +1,90 @@
+"""Health, metadata, metrics and the OpenAPI docs."""
+
+import asyncio
+from importlib.metadata import version as package_version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from labelmill_serving.server.deployment import Deployment, Model
+from labelmill_serving.server.metrics import Metrics
+from labelmill_serving.server.openapi import describe
+from labelmill_serving.server.refusal import RefusalError, shown
+from labelmill_serving.server.tensors import datatype
+
+
+async def find_model(deployment: Deployment, name: str | None = None, version: str | None = None) -> Model:
+    current = deployment.current
+    if current is None:
+        raise RefusalError(f"no model is ready: {deployment.problem or 'nothing is deployed yet'}.", 503)
+    if name not in (None, current.name):
+        raise RefusalError(f"there is no model {shown(name)}. This server has {current.name!r}.", 404)
+    if version is None:
+        return current
+    if version not in deployment.versions:
+        raise RefusalError(f"version {shown(version)} was never deployed. Version {current.version} is.", 404)
+    try:
+        return deployment.loaded(version) or await asyncio.to_thread(deployment.load, version)
+    except Exception as error:
+        raise RefusalError(f"version {version} cannot be loaded: {error}", 503) from None
+
+
+def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> FastAPI:
+    app = FastAPI(title="labelmill", version=package_version("labelmill"), redoc_url=None)
+    app.openapi = lambda: describe(app, deployment.current, guarded)  # type: ignore[method-assign]
+
+    @app.exception_handler(RefusalError)
+    async def refused(request: Request, error: RefusalError) -> Response:
+        return JSONResponse({"error": str(error)}, error.status)
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        return JSONResponse({"error": f"{error.detail}: see /docs for the routes."}, error.status_code, error.headers)
+
+    def health() -> dict[str, Any]:
+        return {"live": True, "ready": deployment.current is not None}
+
+    @app.get("/v2/health/live")
+    async def server_live() -> dict[str, Any]:
+        return health()
+
+    @app.get("/v2/health/ready")
+    async def server_ready() -> Response:
+        return JSONResponse(health(), 200 if deployment.current else 503)
+
+    @app.get("/v2")
+    @app.get("/v2/", include_in_schema=False)
+    async def server_metadata() -> dict[str, Any]:
+        return {"name": "labelmill", "version": app.version, "extensions": ["binary_tensor_data"]}
+
+    @app.get("/v2/models/{name}/ready")
+    @app.get("/v2/models/{name}/versions/{version}/ready")
+    async def model_ready(name: str, request: Request) -> Response:
+        try:
+            await find_model(deployment, name, request.path_params.get("version"))
+        except RefusalError as error:  # this route needs no token, so it does not say why
+            reason = "no such model or version" if error.status == 404 else "the model is not ready"
+            return JSONResponse({"name": name, "live": True, "ready": False, "error": reason}, error.status)
+        return JSONResponse({"name": name, "live": True, "ready": True})
+
+    @app.get("/v2/models/{name}")
+    @app.get("/v2/models/{name}/versions/{version}")
+    async def model_metadata(name: str, request: Request) -> dict[str, Any]:
+        model = await find_model(deployment, name, request.path_params.get("version"))
+        return {
+            "name": model.name,
+            "versions": deployment.versions,
+            "platform": "onnx_onnxv1",
+            "inputs": [{"name": c.name, "datatype": datatype(c), "shape": [-1]} for c in model.scorer.columns],
+            "outputs": [{"name": "score", "datatype": "FP32", "shape": [-1]}],
+            "parameters": {"version": model.version, **({"problem": deployment.problem} if deployment.problem else {})},
+        }
+
+    @app.get("/metrics")
+    async def prometheus_metrics() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app

@@ -1,0 +1,59 @@
+"""Starts and stops the processes that tests talk to. All of them listen on loopback."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+
+def wait_for(condition, seconds=60, every=0.02):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(every)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def running(command, env=None, **options):
+    """A process in a group of its own, with `output()` for what it has printed."""
+    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("w") as log:
+        environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=log, stderr=log, env=environment, start_new_session=True, **options
+        )
+        process.output = (Path(folder) / "log").read_text
+        try:
+            yield process
+        finally:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(30)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@contextlib.contextmanager
+def serving(command, **options):
+    """A labelmill server, with its `url`."""
+    with running([*command, "--port", "0"], **options) as process:
+        found = wait_for(lambda: re.search(r"Listening on (\S+)", process.output()) or process.poll() is not None)
+        assert process.poll() is None, process.output()
+        process.url = found[1]
+        yield process
