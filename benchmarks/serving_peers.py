@@ -4,7 +4,6 @@ Both run the model inline on one thread, with access logs off. MLServer's worker
 it would only add a hop.
 """
 
-import asyncio
 import logging
 import sys
 
@@ -56,8 +55,11 @@ def run_mlserver() -> None:
     globals()["Model"] = Model  # MLServer imports the class by name
     ports = {"http_port": int(PORT), "grpc_port": 0, "metrics_endpoint": None}
     settings = mlserver.Settings(host="127.0.0.1", parallel_workers=0, debug=False, **ports)
-    uvloop.install()
-    asyncio.run(mlserver.MLServer(settings).start([mlserver.ModelSettings(name=NAME, implementation=Model)]))
+
+    async def start() -> None:
+        await mlserver.MLServer(settings).start([mlserver.ModelSettings(name=NAME, implementation=Model)])
+
+    uvloop.run(start())
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from labelmill_models import CVL, SDM, Student, paper
+from labelmill_models import CVL, SDM, Student, paper, recipe
+from labelmill_models.sdm import COGNITION
 from projects import DATE, Task, load, print_heading, print_row
 from stock_fit import stock_towers
 
@@ -21,12 +22,13 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def epochs(task: Task) -> tuple[float, float]:
-    """Median seconds for an epoch of the paper's towers, over the 20 in which all the bookkeeping runs."""
+def epochs(task: Task, preset: str) -> tuple[float, float]:
+    """Median seconds for a stock epoch and for ours, counting only those in which all the bookkeeping runs."""
     ends: list[float] = []
-    SDM("paper").fit(task.features, task.votes, progress=lambda *_: ends.append(time.perf_counter()))
-    ours = float(np.median(np.diff(ends[: paper.SETTINGS.epochs])))
-    return ours, float(np.median(np.diff(stock_towers(task.features.dense, task.votes, epochs=8))))
+    SDM(preset).fit(task.features, task.votes, progress=lambda *_: ends.append(time.perf_counter()))
+    budget, cognition = (paper.BUDGET, paper.SETTINGS) if preset == "paper" else (recipe.budget(task.features), COGNITION)
+    ours = float(np.median(np.diff(ends[: cognition.epochs]))) / budget.passes
+    return float(np.median(np.diff(stock_towers(task.features.dense, task.votes, 12, preset)))), ours
 
 
 def processes(project: Path, task: Task) -> tuple[float, float]:
@@ -56,7 +58,8 @@ def main(project: Path) -> None:
     task = load(project)
     print_heading("Measure", "First, s", "Second, s", "Ratio")
     for name, (first, second) in {
-        "Stock epoch against SDM's": epochs(task)[::-1],
+        "Stock epoch against SDM's, default towers": epochs(task, "default"),
+        "Stock epoch against SDM's, the paper's towers": epochs(task, "paper"),
         "`labelmill run` against 100 stock epochs": processes(project, task),
         "200 sources against 8": (with_sources(task, 200), with_sources(task, 8)),
     }.items():

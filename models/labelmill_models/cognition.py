@@ -23,7 +23,7 @@ def small_loss(loss: np.ndarray, labels: np.ndarray, known: np.ndarray, percenti
     [True, False, True, False]
     """
     small = np.ones(loss.shape, bool)
-    for tower, (column, positive) in enumerate(zip(loss.T, labels.T > 0.5, strict=True)):
+    for tower, (column, positive) in enumerate(zip(loss.T.copy(), (labels > 0.5).T.copy(), strict=True)):
         for rows in map(np.flatnonzero, (known & positive, known & ~positive)):
             if len(rows):
                 values = column[rows]
@@ -34,15 +34,15 @@ def small_loss(loss: np.ndarray, labels: np.ndarray, known: np.ndarray, percenti
 def fit_quality(logits: np.ndarray, labels: np.ndarray, temperature: float) -> np.ndarray:
     """Eq. 9's term for one epoch: a softmax over how closely each tower fits its own labels."""
     predicted = expit(logits)
-    lengths = np.linalg.norm(predicted, axis=0) * np.linalg.norm(labels, axis=0)
-    cosine = (predicted * labels).sum(axis=0) / np.maximum(lengths, 1e-12)  # Eq. 8
+    lengths = np.sqrt(np.einsum("ij,ij->j", predicted, predicted) * np.einsum("ij,ij->j", labels, labels))
+    cosine = np.einsum("ij,ij->j", predicted, labels) / np.maximum(lengths, 1e-12)  # Eq. 8
     return softmax(cosine / temperature)
 
 
 def reliability(small: np.ndarray, quality: np.ndarray) -> np.ndarray:
     """W, from the filter M and the quality q."""
     weights = small * quality.astype(np.float32) + np.float32(EPSILON)
-    return weights / weights.sum(axis=1, keepdims=True)  # Eq. 10
+    return weights / np.einsum("ij->i", weights)[:, None]  # Eq. 10
 
 
 def others_prediction(weights: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -18,7 +18,8 @@ class Features:
         return len(self.dense)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        dense = self.dense[rows]
+        numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        dense = self.dense.take(np.asarray(rows), axis=0) if numbered else self.dense[rows]  # take is faster
         return Features(dense, self.bag[rows] if self.bag.shape[1] else sp.csr_array((len(dense), 0)))
 
     @property

@@ -115,7 +115,7 @@ class Loop:
             inputs = self._features[filled].tensors(self._length)
             chunk = tf.nest.map_structure(
                 lambda values: tf.constant(values.reshape(self._chunk, self._batch, *values.shape[1:])),
-                (inputs, {name: values[filled] for name, values in arrays.items()}),
+                (inputs, {name: values.take(filled, axis=0) for name, values in arrays.items()}),
             )
             steps = tf.constant(len(picked) // self._batch)
             self._state, logits, loss = self._run(self._state, chunk, scalars, steps)

@@ -12,6 +12,7 @@ from labelmill_models.probe import scaling
 
 BAG_GAIN = 10.0  # a bag's weights are small, and Adam moves every parameter at the same pace
 PREDICT_ROWS = 4096
+FEW_TOWERS = 16
 
 
 @dataclass(frozen=True)
@@ -108,12 +109,15 @@ class Network(keras.Model):
             parts.append(ops.sum(_rows(self.embedding, tokens) * weights, axis=1))
             if shape.linear:
                 linear += ops.sum(_rows(self.linear_bag, tokens) * weights, axis=1)
-        hidden = self.dropout(self.trunk(ops.concatenate(parts, axis=1)), training=training)
-        hidden = self.towers(hidden) if shape.hidden else ops.expand_dims(hidden, 1)
-        if shape.outputs == 1:
-            logits = ops.sum(hidden * self.head[:, :, 0], axis=2, keepdims=True)
+        hidden = self.dropout(_apply(self.trunk, ops.concatenate(parts, axis=1), training), training=training)
+        if shape.hidden:
+            hidden = _apply(self.towers, hidden, training)
+        if shape.towers <= FEW_TOWERS:  # one product with a block-diagonal matrix beats many small ones
+            blocks = self.head[:, :, None, :] * np.eye(shape.towers, dtype=np.float32)[:, None, :, None]
+            flat = ops.matmul(hidden, ops.reshape(blocks, (-1, shape.towers * shape.outputs)))
+            logits = ops.reshape(flat, (-1, shape.towers, shape.outputs))
         else:
-            logits = ops.einsum("bth,tho->bto", hidden, self.head)
+            logits = ops.einsum("bth,tho->bto", ops.reshape(hidden, (-1, *self.head.shape[:2])), self.head)
         return logits + self.bias + (ops.expand_dims(linear, 1) if shape.linear else 0.0)
 
     def get_config(self) -> dict[str, Any]:
@@ -128,6 +132,14 @@ def predict(model: keras.Model, features: Features) -> np.ndarray:
     """A model's output for every row, a bounded number of rows at a time."""
     starts = range(0, max(len(features), 1), PREDICT_ROWS)
     return np.concatenate([ops.convert_to_numpy(model(features[i : i + PREDICT_ROWS].tensors())) for i in starts])
+
+
+def _apply(layer: keras.Layer, values: Any, training: bool) -> Any:
+    """A ReLU layer with its outputs flat. XLA finds a bias's gradient faster as a product than as a sum."""
+    bias = ops.reshape(layer.bias, (1, -1))
+    if training:
+        bias = ops.matmul(ops.ones_like(values[:, :1]), bias)
+    return ops.relu(ops.matmul(values, ops.reshape(layer.kernel, (layer.kernel.shape[0], -1))) + bias)
 
 
 def _rows(table: Any, tokens: Any) -> Any:

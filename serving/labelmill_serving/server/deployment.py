@@ -25,7 +25,8 @@ class Model:
     name: str
     version: str
     scorer: Scorer
-    known: dict[str, frozenset[str]]  # each categorical column's values
+    # By string input: its column, and the categories that are neither missing nor unseen (None for text).
+    ordinary: dict[str, tuple[str, frozenset[str] | None]]
 
     @classmethod
     def load(cls, repository: Repository, version: str) -> "Model":
@@ -37,7 +38,8 @@ class Model:
         if not difference <= TOLERANCE:
             raise DamagedError(f"its reference rows score {difference:.1e} away from what was stored with them")
         known = Categories.read(folder / CATEGORIES_FILE).known
-        return cls(repository.metadata(version).name, version, scorer, {c: frozenset(v) for c, v in known.items()})
+        ordinary = {c.input: (c.name, frozenset(known[c.name]) - {""} if c.name in known else None) for c in scorer.columns}
+        return cls(repository.metadata(version).name, version, scorer, ordinary)
 
 
 def find_repository(path: Path) -> Repository:

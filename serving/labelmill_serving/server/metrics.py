@@ -1,7 +1,7 @@
 """What `/metrics` exposes."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,7 +23,8 @@ class Metrics:
         self._requests: Counter[tuple[str, int]] = Counter()
         self._missing: Counter[str] = Counter()
         self._unseen: Counter[str] = Counter()
-        self._scores: dict[str, np.ndarray] = {}  # by version: a count for each bucket, then the sum
+        self._buckets: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(SCORE_EDGES) + 1))  # by version
+        self._sums: dict[str, float] = defaultdict(float)
         latency = Histogram(
             "labelmill_request_seconds", "Time to answer.", ["route"], registry=self.registry, buckets=LATENCY_EDGES
         )
@@ -37,23 +38,20 @@ class Metrics:
 
     def scored(self, model: Model, numbers: np.ndarray, strings: dict[str, np.ndarray], scores: np.ndarray) -> None:
         """`numbers` has a row for each numeric column, in the model's order."""
-        missing, unseen = Counter[str](), Counter[str]()
-        gaps = iter(np.isnan(numbers).sum(axis=1).tolist())
-        for column in model.scorer.columns:
-            if column.kind == "numeric":
-                missing[column.name] = next(gaps)
-                continue
-            values = strings[column.input].tolist()
-            distinct = set(values)
-            missing[column.name] = values.count("") if "" in distinct else 0
-            if column.kind == "categorical" and (new := distinct - model.known[column.name] - {""}):
-                unseen[column.name] = sum(map(new.__contains__, values))
-        counts = np.bincount(SCORE_EDGES.searchsorted(scores), minlength=len(SCORE_EDGES) + 2).astype(float)
-        counts[-1] = scores.sum()
+        buckets = np.bincount(SCORE_EDGES.searchsorted(scores), minlength=len(SCORE_EDGES) + 1)
         with self._lock:
-            self._missing.update(missing)
-            self._unseen.update(unseen)
-            self._scores[model.version] = self._scores.get(model.version, 0) + counts
+            self._buckets[model.version] += buckets
+            self._sums[model.version] += float(scores.sum())
+            if np.isnan(numbers).any():
+                numeric = (column.name for column in model.scorer.columns if column.kind == "numeric")
+                self._missing.update(dict(zip(numeric, np.isnan(numbers).sum(axis=1).tolist(), strict=True)))
+            for name, array in strings.items():
+                values, (column, ordinary) = array.tolist(), model.ordinary[name]
+                if ordinary is None or not ordinary.issuperset(values):
+                    self._missing[column] += values.count("")
+                    if ordinary is not None:
+                        new = set(values) - ordinary - {""}
+                        self._unseen[column] += sum(map(new.__contains__, values))
 
     def collect(self) -> Iterator[Metric]:
         deployment = self._deployment
@@ -75,11 +73,11 @@ class Metrics:
             "labelmill_unseen_categories", "Values the model does not know.", labels=["column"]
         )
         with self._lock:
-            for version, counts in self._scores.items():
+            for version, counts in self._buckets.items():
                 edges = [*map(str, SCORE_EDGES), "+Inf"]
-                scores.add_metric([version], list(zip(edges, counts[:-1].cumsum(), strict=True)), counts[-1])
-            for name, count in self._missing.items():
-                missing.add_metric([name], count)
-                if model and name in model.known:
-                    unseen.add_metric([name], self._unseen[name])
+                scores.add_metric([version], list(zip(edges, counts.cumsum(), strict=True)), self._sums[version])
+            for column in model.scorer.columns if model else ():
+                missing.add_metric([column.name], self._missing[column.name])
+                if column.kind == "categorical":
+                    unseen.add_metric([column.name], self._unseen[column.name])
         yield from (scores, missing, unseen)

@@ -1,6 +1,5 @@
 """Open Inference Protocol's inference request and response, with JSON or binary tensors."""
 
-import struct
 import uuid
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import orjson
 
 from labelmill_serving.columns import Column
 from labelmill_serving.server.refusal import RefusalError, check_rows, shown
+from labelmill_serving.server.strings import read_strings
 from labelmill_serving.server.values import Inputs, clean, parse_json
 
 NUMBERS = {
@@ -16,7 +16,6 @@ NUMBERS = {
     for name, code, sizes in [("FP", "f", (2, 4, 8)), ("INT", "i", (1, 2, 4, 8)), ("UINT", "u", (1, 2, 4, 8))]
     for size in sizes
 }
-_LENGTH = struct.Struct("<I")
 
 
 class Request(NamedTuple):
@@ -62,17 +61,21 @@ def read_request(body: bytes, json_length: bytes | None, columns: list[Column]) 
         raise RefusalError(f"the body has {len(body) - position} bytes that no input's binary_data_size claims.")
 
     inputs: Inputs = {}
-    rows = None
+    strings, rows = {}, -1
     for column in columns:
         if column.name not in sent:
             absent = ", ".join(repr(other.name) for other in columns if other.name not in sent)
             raise RefusalError(f"the request lacks the input {absent[:500]}. The model's metadata lists its inputs.")
-        values = inputs[column.input] = _read_tensor(column, *sent[column.name])
-        if rows not in (None, len(values)):
-            raise RefusalError(
-                f"input {column.name!r} has the shape [{len(values)}], and {columns[0].name!r} has [{rows}]."
-            )
-        rows = len(values)
+        tensor, blob = sent[column.name]
+        rows = _check_tensor(column, tensor, rows)
+        if blob is None:
+            inputs[column.input] = _read_data(column, tensor, rows)
+        elif column.kind == "numeric":
+            inputs[column.input] = _read_numbers(column, tensor["datatype"], blob, rows)
+        else:
+            strings[column] = blob
+    if strings:
+        inputs |= read_strings(strings, rows)
     identity = request.get("id")
     if identity is not None and not isinstance(identity, str):
         raise RefusalError(f"'id' must be a string, got {shown(identity)}.")
@@ -88,64 +91,36 @@ def write_response(name: str, version: str, request: Request, scores: np.ndarray
     return (head + scores.astype("<f4").tobytes(), len(head)) if request.binary_output else (head, None)
 
 
-def _read_tensor(column: Column, tensor: dict[str, Any], blob: bytes | None) -> list[Any] | np.ndarray:
+def _check_tensor(column: Column, tensor: dict[str, Any], others: int) -> int:
+    """The tensor's rows. `others` is how many the tensors before it have, or -1."""
     shape, kind = tensor.get("shape"), tensor.get("datatype")
-    if (
-        type(shape) is not list
-        or not shape
-        or type(rows := shape[0]) is not int
-        or rows < 0
-        or shape[1:] not in ([], [1])
-    ):
+    rows = shape[0] if type(shape) is list and shape and shape[1:] in ([], [1]) else None
+    if type(rows) is not int or rows < 0:
         raise RefusalError(f"input {column.name!r}: expected the shape [rows] or [rows, 1], got {shown(shape)}.")
-    check_rows(rows)
+    if rows != others:
+        check_rows(rows)
+        if others >= 0:
+            raise RefusalError(f"input {column.name!r} has the shape {shape}, and other inputs have {others} rows.")
     if not (type(kind) is str and kind in NUMBERS if column.kind == "numeric" else kind == "BYTES"):
         raise RefusalError(f"input {column.name!r}: expected the datatype {datatype(column)}, got {shown(kind)}.")
-    if blob is not None and kind == "BYTES":
-        return _read_strings(column, blob, rows)
-    if blob is not None:
-        number = NUMBERS[str(kind)]
-        if len(blob) != rows * number.itemsize:
-            raise RefusalError(
-                f"input {column.name!r}: the shape has {rows} elements of {kind}, but {len(blob)} bytes came."
-            )
-        return np.frombuffer(blob, number)
+    return rows
+
+
+def _read_data(column: Column, tensor: dict[str, Any], rows: int) -> list[Any]:
     data = tensor.get("data")
     if type(data) is not list:
         raise RefusalError(f"input {column.name!r}: 'data' must be a list, got {shown(data)}.")
-    if len(shape) == 2 and all(type(row) is list and len(row) == 1 for row in data):
+    if len(tensor["shape"]) == 2 and all(type(row) is list and len(row) == 1 for row in data):
         data = [row[0] for row in data]
     if len(data) != rows:
         raise RefusalError(f"input {column.name!r}: the shape has {rows} elements, but the data has {len(data)}.")
     return clean(column, data)
 
 
-def _read_strings(column: Column, blob: bytes, rows: int) -> np.ndarray:
-    """Each element is its length in 4 bytes, then its UTF-8. Only distinct elements are decoded."""
-    elements = _split(blob, rows, short=True) or _split(blob, rows, short=False)
-    if elements is None:
-        raise RefusalError(f"input {column.name!r}: its binary data is not {rows} elements, each led by its length.")
-    distinct = list(set(elements))
-    try:
-        spelled = dict(zip(distinct, clean(column, [element[4:].decode() for element in distinct]), strict=True))
-    except UnicodeDecodeError:
-        raise RefusalError(f"input {column.name!r}: an element is not UTF-8 text.") from None
-    return np.fromiter(map(spelled.__getitem__, elements), object, rows)
-
-
-def _split(blob: bytes, rows: int, short: bool) -> list[bytes] | None:
-    """`short` reads only the first byte of each length, which is twice as fast, and checks that afterwards."""
-    end = 0
-    try:
-        if short:
-            elements = [blob[end : (end := end + 4 + blob[end])] for _ in range(rows)]
-            if any(element[1:4] != b"\0\0\0" for element in set(elements)):
-                return None
-        else:
-            elements = [blob[end : (end := end + 4 + _LENGTH.unpack_from(blob, end)[0])] for _ in range(rows)]
-    except (IndexError, struct.error):
-        return None
-    return elements if end == len(blob) else None
+def _read_numbers(column: Column, kind: str, blob: bytes, rows: int) -> np.ndarray:
+    if len(blob) != rows * NUMBERS[kind].itemsize:
+        raise RefusalError(f"input {column.name!r}: the shape has {rows} elements of {kind}, but {len(blob)} bytes came.")
+    return np.frombuffer(blob, NUMBERS[kind])
 
 
 def _wants_binary(request: dict[str, Any]) -> bool:

@@ -1,0 +1,60 @@
+"""Binary BYTES tensors: each element is its length in 4 bytes, then its UTF-8."""
+
+import struct
+
+import numpy as np
+import pyarrow as pa
+
+from labelmill_serving.columns import Column
+from labelmill_serving.server.refusal import RefusalError
+from labelmill_serving.server.values import clean
+
+_LENGTH = struct.Struct("<I")
+MIN_VECTOR_ROWS = 32
+
+
+def read_strings(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]:
+    categorical = {column: blob for column, blob in blobs.items() if column.kind == "categorical"}
+    inputs = _at_once(categorical, rows) if categorical and rows >= MIN_VECTOR_ROWS else {}
+    return inputs | {c.input: _one_by_one(c, blob, rows) for c, blob in blobs.items() if c.input not in inputs}
+
+
+def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
+    end = 0
+    try:
+        elements = [blob[end + 4 : (end := end + 4 + _LENGTH.unpack_from(blob, end)[0])] for _ in range(rows)]
+    except struct.error:
+        end = -1
+    if end != len(blob):
+        raise RefusalError(f"input {column.name!r}: its binary data is not {rows} elements, each led by its length.")
+    try:
+        return np.array(clean(column, [element.decode() for element in elements]), object)
+    except UnicodeDecodeError:
+        raise RefusalError(f"input {column.name!r}: an element is not UTF-8 text.") from None
+
+
+def _at_once(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]:
+    """All the categorical columns, with no loop over their elements. Empty if the bytes do not allow that.
+
+    Where lengths are under 256 and no text holds a zero byte, an element starts wherever the zeros that
+    follow number 3, 7, 11 and so on. The starts so found are then checked against the lengths.
+    """
+    data = np.frombuffer(b"".join(blobs.values()), np.uint8)
+    zero = data == 0
+    starts = np.flatnonzero(zero[1:-2] & zero[2:-1] & zero[3:])
+    if len(starts) > rows * len(blobs):  # empty elements make longer runs of zeros
+        ends_a_run = np.append(np.diff(starts) != 1, True)
+        last = np.minimum.accumulate(np.where(ends_a_run, starts, len(data))[::-1])[::-1]
+        starts = starts[(last - starts) % 4 == 0]
+    offsets, borders = np.append(starts, len(data)), np.cumsum([0, *map(len, blobs.values())])
+    aligned = len(starts) == rows * len(blobs) and np.array_equal(offsets[::rows], borders)
+    if not aligned or not np.array_equal(np.diff(offsets) - 4, data[starts]):
+        return {}
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    coded = pa.Array.from_buffers(pa.large_binary(), len(starts), buffers).dictionary_encode()
+    try:
+        distinct = clean(next(iter(blobs)), [element[4:].decode() for element in coded.dictionary.to_pylist()])
+    except UnicodeDecodeError:
+        return {}
+    values = np.array(distinct, object).take(coded.indices.to_numpy()).reshape(len(blobs), rows)
+    return {column.input: row for column, row in zip(blobs, values, strict=True)}
