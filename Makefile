@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test test-slow lint pins
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ demo: install
 
 test: install .venv/kserve/installed
 	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -62,8 +62,8 @@ def on_majority(train: Split, votes: np.ndarray, test: Split, like: CVL) -> floa
     def loss(logits: object, batch: dict) -> object:
         return ops.mean(ops.categorical_crossentropy(batch["labels"], logits[:, 0], from_logits=True))
 
-    loop = Loop(network, features, loss, budget, like.seed, penalties)
-    for number in loop.rounds(Hooks()):
+    loop = Loop(network, features, loss, budget, like.seed, Hooks(), penalties)
+    for number in loop.rounds():
         loop.train(number, {"labels": labels})
     return 100 * float((predict(network, check_features(test[0]))[:, 0].argmax(axis=1) == test[1]).mean())
 

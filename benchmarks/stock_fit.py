@@ -8,7 +8,9 @@ import numpy as np
 
 
 def towers_on(trunk: keras.KerasTensor, hidden: int, count: int) -> keras.KerasTensor:
-    return keras.layers.Concatenate()([keras.layers.Dense(1)(keras.layers.Dense(hidden, "relu")(trunk)) for _ in range(count)])
+    return keras.layers.Concatenate()(
+        [keras.layers.Dense(1)(keras.layers.Dense(hidden, "relu")(trunk)) for _ in range(count)]
+    )
 
 
 def stock_towers(features: np.ndarray, votes: np.ndarray, epochs: int = 100, preset: str = "paper") -> list[float]:

@@ -26,7 +26,9 @@ def epochs(task: Task, preset: str) -> tuple[float, float]:
     """Median seconds for a stock epoch and for ours, counting only those in which all the bookkeeping runs."""
     ends: list[float] = []
     SDM(preset).fit(task.features, task.votes, progress=lambda *_: ends.append(time.perf_counter()))
-    budget, cognition = (paper.BUDGET, paper.SETTINGS) if preset == "paper" else (recipe.budget(task.features), COGNITION)
+    budget, cognition = (
+        (paper.BUDGET, paper.SETTINGS) if preset == "paper" else (recipe.budget(task.features), COGNITION)
+    )
     ours = float(np.median(np.diff(ends[: cognition.epochs]))) / budget.passes
     return float(np.median(np.diff(stock_towers(task.features.dense, task.votes, 12, preset)))), ours
 

@@ -20,4 +20,6 @@ def test_binary_categories_read_as_they_were_written(words, random):
         for name, values in sent.items()
     }
     read = read_strings(blobs, MIN_VECTOR_ROWS)
-    assert {name: values.tolist() for name, values in read.items()} == {n: list(map(category, v)) for n, v in sent.items()}
+    assert {name: values.tolist() for name, values in read.items()} == {
+        n: list(map(category, v)) for n, v in sent.items()
+    }

@@ -39,7 +39,11 @@ def standard_error(labels: np.ndarray) -> float:
 
 
 def interval(
-    labels: np.ndarray, scores: np.ndarray, keys: np.ndarray, minus: np.ndarray | None = None
+    labels: np.ndarray,
+    scores: np.ndarray,
+    keys: np.ndarray,
+    minus: np.ndarray | None = None,
+    resamples: int = RESAMPLES,
 ) -> tuple[float, float]:
     """A bootstrap interval for the AUC of `scores`, less that of `minus` on the same resamples.
 
@@ -48,8 +52,8 @@ def interval(
     unique, group = np.unique(keys, return_inverse=True)
     first, second = _Ranking(labels, scores), None if minus is None else _Ranking(labels, minus)
     generator = np.random.default_rng(0)
-    values = np.empty(RESAMPLES)
-    for index in range(RESAMPLES):
+    values = np.empty(resamples)
+    for index in range(resamples):
         weights = np.bincount(generator.integers(len(unique), size=len(unique)), minlength=len(unique))[group]
         values[index] = first.auc(weights) - (second.auc(weights) if second else 0)
     low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])

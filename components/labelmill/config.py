@@ -97,6 +97,7 @@ class Validation(Section):
 class Train(Section):
     preset: Literal["default", "paper"] = "default"
     baselines: list[Baseline] = ["cvl", "vote"]
+    require_gpu: bool = False
 
     @field_validator("baselines")
     @classmethod
@@ -110,6 +111,46 @@ class Gate(Section):
     max_age_days: int = Field(default=14, ge=1)
 
 
+class Report(Section):
+    slices: list[str] = []
+
+
+class Notify(Section):
+    webhook: str | None = Field(default=None, pattern="^https?://")
+
+
+class MLflow(Section):
+    tracking_uri: str | None = None
+
+
+class Airflow(Section):
+    schedule: str = "0 0 * * *"
+    wait_hours: float = Field(default=20, gt=0)
+    timeout_hours: float = Field(default=4, gt=0)
+    queue: str | None = None
+    pool: str | None = None
+
+
+class Toleration(Section):
+    key: str | None = None
+    operator: Literal["Exists", "Equal"] | None = None
+    value: str | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+
+
+class Kubernetes(Section):
+    image: str
+    claim: str
+    mount_path: str | None = Field(default=None, pattern="^/")
+    namespace: str | None = None
+    service_account: str | None = None
+    secret: str | None = None
+    requests: dict[str, str] = {}
+    gpus: int = Field(default=1, ge=0)
+    node_selector: dict[str, str] = {}
+    tolerations: list[Toleration] = []
+
+
 class Config(Section):
     """A project's settings. `load_config` reads one from a file."""
 
@@ -121,6 +162,11 @@ class Config(Section):
     validation: Validation = Validation()
     train: Train = Train()
     gate: Gate = Gate()
+    report: Report = Report()
+    notify: Notify = Notify()
+    mlflow: MLflow = MLflow()
+    airflow: Airflow = Airflow()
+    kubernetes: Kubernetes | None = None
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 

@@ -13,9 +13,16 @@ ASIDE_SHARE = 0.1
 GOLD_ASIDE_SHARE = 0.7
 
 
+def spell(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Ids as strings, so that 12, 12.0 and "12" are one id and "012" is another.
+
+    The apostrophe that guards an exported id against spreadsheets is not part of it.
+    """
+    return pc.replace_substring_regex(as_strings(values), r"^(?:(-?\d+)\.0$|'+([=+\-@]))", r"\1\2")
+
+
 def read_ids(table: pa.Table, column: str, file: str) -> pa.Array:
-    """Ids as strings, so that 12, 12.0 and "12" are one id and "012" is another."""
-    ids = pc.replace_substring_regex(as_strings(table[column]), r"^(-?\d+)\.0$", r"\1")
+    ids = spell(table[column])
     empty = pc.index(ids, "").as_py()
     if empty >= 0:
         raise InputError(f"{file}, column {column!r}, row {empty + 1}: the id is empty. Give each row an id.")

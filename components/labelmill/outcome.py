@@ -10,6 +10,7 @@ from labelmill.gate import EVALUATE
 from labelmill.training import DISTILL
 from labelmill.training.outputs import Source
 from labelmill.validate import VALIDATE, Verdict
+from labelmill_serving import InputError
 from labelmill_serving.history import Event, Metric
 from labelmill_serving.repository import MODEL_FILE
 
@@ -28,6 +29,17 @@ class Outcome(BaseModel):
     version: str | None = None  # the candidate's
     device: str | None = None
     warnings: list[str] = []
+
+
+def outcome_of(config: Config, date: dt.date) -> Outcome:
+    """What became of a day, from the store alone."""
+    verdict = VALIDATE.require(config, date).result
+    if verdict.blocking:
+        return blocked(config, date, verdict)
+    events = [event for event in config.repository.history().events if event.date == date and event.version]
+    if not events:
+        raise InputError(f"the gate has not decided on {date}. Run `labelmill run --date {date}` first.")
+    return decided(config, date, events[-1])
 
 
 def decided(config: Config, date: dt.date, event: Event) -> Outcome:

@@ -2,19 +2,26 @@
 
 import contextlib
 import datetime as dt
+import logging
 
+from labelmill.announcing import announce
 from labelmill.config import Config
 from labelmill.days import parse_date
 from labelmill.errors import need_extras
 from labelmill.gate import promote as gate
 from labelmill.ingest import ingest
-from labelmill.outcome import Outcome, blocked, decided
+from labelmill.outcome import Outcome, outcome_of
 from labelmill.pruning import prune
+from labelmill.report import report
+from labelmill.tracking import track
 from labelmill.training import distill, export, train
 from labelmill.training.runtime import start_tensorflow
 from labelmill.validate import VALIDATE, validate
 from labelmill.validate.tfdv_setup import UnavailableError
 from labelmill.validate.tfdv_worker import worker
+from labelmill_serving import InputError
+
+log = logging.getLogger(__name__)
 
 
 def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
@@ -38,12 +45,28 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
 
 def check(config: Config, date: dt.date) -> Outcome | None:
     """The validate step. Returns the day's outcome if it ends here."""
-    verdict = validate(config, date).result
-    return blocked(config, date, verdict) if verdict.blocking else None
+    return publish(config, date) if validate(config, date).result.blocking else None
 
 
 def conclude(config: Config, date: dt.date, promote: bool = True) -> Outcome:
-    """The promote step, and the tidying that ends a day."""
-    outcome = decided(config, date, gate(config, date, dry_run=not promote))
+    """The promote step, and all that ends a day."""
+    gate(config, date, dry_run=not promote)
+    outcome = publish(config, date)
     prune(config, date)
+    return outcome
+
+
+def publish(config: Config, date: dt.date) -> Outcome:
+    """Write the report, and tell the webhook and MLflow. The decision stands whatever becomes of these."""
+    try:
+        outcome = report(config, date)
+    except OSError:
+        raise
+    except Exception as error:
+        log.warning("The report could not be written: %s", error, exc_info=not isinstance(error, InputError))
+        outcome = outcome_of(config, date)
+        outcome.warnings.append(f"The report could not be written: {error}")
+    announce(config, outcome)
+    if warning := track(config, outcome):
+        outcome.warnings.append(warning)
     return outcome

@@ -95,7 +95,7 @@ class Slot(Generic[R]):
         """The output with fingerprint `key`. If there is none, `work` fills a new folder with it."""
         day = day_folder(config, date)
         day.mkdir(parents=True, exist_ok=True)
-        with FileLock(day / f".{self.name}.lock"):
+        with self.lock(config, date):
             if output := self.cached(config, date, key):
                 log.info("%s: up to date", self.name)
                 return output
@@ -114,9 +114,13 @@ class Slot(Generic[R]):
             _remove(old for old in day.glob(f"{self.name}.*") if old.is_dir() and old != folder)
             return Output(result, key, folder)
 
+    def lock(self, config: Config, date: dt.date) -> FileLock:
+        return FileLock(day_folder(config, date) / f".{self.name}.lock")
+
     def discard(self, config: Config, date: dt.date) -> None:
         day = day_folder(config, date)
-        (day / f"{self.name}.json").unlink(missing_ok=True)
+        for suffix in ("json", "checkpoint", "checkpoint.draft"):
+            (day / f"{self.name}.{suffix}").unlink(missing_ok=True)
         _remove(day.glob(f"{self.name}.*"))
 
     def _type(self) -> type[Record[R]]:

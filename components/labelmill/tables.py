@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from labelmill.errors import UnreachableError
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_strings
 
@@ -64,7 +65,11 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} is not UTF-8 text ({error}). Save it as UTF-8.") from error
     except ImportError as error:
         raise InputError(f"cannot read {name}: {error}") from error
-    except (OSError, EOFError, ValueError, csv.Error, zlib.error, pa.ArrowException) as error:
+    except Exception as error:
+        if "://" in name and not isinstance(error, ValueError | PermissionError | FileNotFoundError):
+            raise UnreachableError(f"cannot reach {name}: {str(error)[:400]}. Try again later.") from error
+        if not isinstance(error, OSError | EOFError | ValueError | csv.Error | zlib.error | pa.ArrowException):
+            raise
         advice = "Save it as UTF-8." if "UTF8" in str(error) else "Check that the file is whole and readable."
         raise InputError(f"cannot read {name}: {str(error)[:400]}. {advice}") from error
 

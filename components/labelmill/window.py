@@ -46,6 +46,10 @@ class Rows:
             [chunk for day, rows in self.parts for chunk in day.ids().take(rows).chunks], pa.large_string()
         )
 
+    def dates(self) -> pa.Array:
+        days = np.array([day.date for day, _ in self.parts], "datetime64[D]")
+        return pa.array(np.repeat(days, [len(rows) for _, rows in self.parts]))
+
     def votes(self, sources: list[str]) -> np.ndarray:
         return np.concatenate([day.votes(sources, rows) for day, rows in self.parts])
 

@@ -5,57 +5,86 @@ from pathlib import Path
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, CronDataIntervalTimetable, Param, TriggerRule, task
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Param, TriggerRule, task
 
-from labelmill import InputError, Outcome, load_config
-from labelmill.days import parse_date
-from labelmill.errors import BlockedError
+from labelmill import Config, load_config
 from labelmill.steps import STEPS
 from labelmill_dags import wiring
+from labelmill_dags.airflow_tasks import FilesSensor, OutcomeOperator, PromotionOperator, StepOperator, resolve_day
+
+POKE_SECONDS = 60
+GUIDE = """\
+Trains a model on one day's rule votes, and deploys it if it beats the deployed one.
+
+| You see | It means | Do |
+|---|---|---|
+| all green | a new model is deployed | The log of **outcome** has the AUCs and rule weights; its **Details** tab links the report. |
+| **promoted** skipped | the deployed model was kept | Nothing. **outcome** says why. |
+| **wait_for_files** waiting or failed | the day's files have not come | Check the job that writes them, then clear the task. |
+| **ingest** failed | a file was refused | Its log names the file and the fault. Fix that, then clear the task. |
+| **validate** failed | the day is blocked | Read its log or report. Fix the files and clear **ingest**, or run `labelmill accept`. |
+
+The deployed model is untouched by a failed run.
+"""
 
 
 def build_dag(config_path: str | Path) -> DAG:
     path = Path(config_path).absolute()
     config = load_config(path)
+    timeout = dt.timedelta(hours=config.airflow.timeout_hours)
     with DAG(
         f"labelmill_{config.name}",
-        schedule=CronDataIntervalTimetable("0 0 * * *", timezone="UTC"),
+        description=f"Rule votes in, a gated ONNX model of {config.name} out.",
+        doc_md=GUIDE,
+        schedule=CronDataIntervalTimetable(config.airflow.schedule, timezone="UTC"),
         start_date=dt.datetime(2000, 1, 1, tzinfo=dt.UTC),
         catchup=False,
-        max_active_runs=1,
+        max_active_runs=4,  # a day whose files are late must not hold up the next
+        default_args={"retries": 2, "retry_delay": dt.timedelta(minutes=2), "execution_timeout": timeout},
         params={"date": Param(None, type=["null", "string"], format="date", description="The day to run.")},
         tags=["labelmill"],
     ) as dag:
-        day = task(task_id="day")(resolve_day)()
-        tasks: dict[str, Any] = {}
+        day = task(task_id="day", doc_md=resolve_day.__doc__)(resolve_day)()
+        files = FilesSensor(
+            task_id="wait_for_files",
+            config_path=str(path),
+            mode="reschedule",
+            poke_interval=POKE_SECONDS,
+            timeout=3600 * config.airflow.wait_hours,
+            doc_md="Waits for the day's features and votes, without holding a worker.",
+        )
+        steps = {name: _step(name, config, path) for name in wiring.upstream(config)}
+        outcome = OutcomeOperator(
+            task_id="outcome",
+            config_path=str(path),
+            doc_md="The decision, its reason, the AUCs and the rules' weights are in this task's log.",
+        )
+        promoted = PromotionOperator(
+            task_id="promoted",
+            config_path=str(path),
+            outlets=[Asset(f"labelmill_{config.name}_model")],
+            doc_md="Emits an asset event for a new model. Skipped when the deployed one is kept.",
+        )
+        day >> files >> steps["ingest"]
+        steps["promote"] >> outcome >> promoted
         for name, before in wiring.upstream(config).items():
-            tasks[name] = task(task_id=name, multiple_outputs=False)(run_step)(name, str(path), day)
-            for other in before:
-                tasks[other] >> tasks[name]
-        if baselines := [tasks[name] for name in wiring.baselines(config)]:
+            steps[name].set_upstream([steps[other] for other in before])
+        if baselines := [steps[name] for name in wiring.baselines(config)]:
+            note = "Lets the day go on when a baseline fails."
             (
                 baselines
-                >> EmptyOperator(task_id="baselines_done", trigger_rule=TriggerRule.ALL_DONE)
-                >> tasks["evaluate"]
+                >> EmptyOperator(task_id="baselines_done", trigger_rule=TriggerRule.ALL_DONE, doc_md=note)
+                >> steps["evaluate"]
             )
     return dag
 
 
-def resolve_day(**context: Any) -> str:
-    """The `date` parameter, else the start of the run's interval, else the day before the run was due."""
-    start = context.get("data_interval_start") or context["dag_run"].run_after - dt.timedelta(days=1)
-    try:
-        return parse_date(context["params"].get("date") or start.astimezone(dt.UTC).date()).isoformat()
-    except InputError as error:
-        raise AirflowFailException(str(error)) from None
+def _step(name: str, config: Config, path: Path) -> BaseOperator:
+    options: dict[str, Any] = {"doc_md": STEPS[name].summary}
+    if STEPS[name].trains:
+        options |= config.airflow.model_dump(include={"queue", "pool"}, exclude_none=True)
+    if config.kubernetes:
+        from labelmill_dags.airflow_pods import pod_task
 
-
-def run_step(name: str, config_path: str, date: str) -> dict[str, Any]:
-    try:
-        result = STEPS[name].run(load_config(config_path), parse_date(date))
-    except (InputError, BlockedError) as error:
-        raise AirflowFailException(str(error)) from None
-    if isinstance(result, Outcome) and result.status == "blocked":
-        raise AirflowFailException(f"{date} is blocked. {result.reason}")
-    return result.model_dump(mode="json")
+        return pod_task(name, config, path, **options)
+    return StepOperator(task_id=name, config_path=str(path), **options)

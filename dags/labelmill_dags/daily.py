@@ -4,4 +4,4 @@ import os
 
 from labelmill_dags.airflow_dag import build_dag
 
-dag = build_dag(os.environ.get("LABELMILL_CONFIG", "labelmill.yaml"))
+dag = build_dag(os.environ.get("LABELMILL_CONFIG", "labelmill.yaml").split(os.pathsep)[0])

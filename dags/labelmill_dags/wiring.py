@@ -1,6 +1,10 @@
 """Which step follows which."""
 
+from pathlib import Path
+
 from labelmill import Config
+
+SECRET_PATH = "/var/run/labelmill"
 
 
 def upstream(config: Config) -> dict[str, list[str]]:
@@ -20,3 +24,13 @@ def upstream(config: Config) -> dict[str, list[str]]:
 def baselines(config: Config) -> list[str]:
     """Steps that `evaluate` waits for, and goes on without if they fail."""
     return [f"train_{name}" for name in config.train.baselines]
+
+
+def arguments(step: str, config_path: Path, date: str) -> list[str]:
+    """The arguments of `labelmill` that run a step."""
+    return [*step.split("_"), "--date", date, "--config", str(config_path)]
+
+
+def mount_path(config: Config) -> str:
+    """Where pods mount the shared volume. It holds the project, at the path that the orchestrator sees too."""
+    return (config.kubernetes and config.kubernetes.mount_path) or str(config.folder)

@@ -76,8 +76,8 @@ class CVL(Estimator):
             penalties |= {id(network.embedding): BAG_GAIN**2 / len(features) / 10 for network in pair.networks}
         steps = self.steps // 2 if features.widths[1] else self.steps
         budget = Budget.of_steps(len(features), steps, 3e-3, ROUNDS, min_passes=4)
-        loop = Loop(pair, features, co_teaching_loss, budget, self.seed, penalties)
-        for number in loop.rounds(hooks, views):
+        loop = Loop(pair, features, co_teaching_loss, budget, self.seed, hooks, penalties)
+        for number in loop.rounds(views):
             rho = float(np.interp(number, [1, max(budget.rounds, 2)], self.rho)) if number > 1 else np.inf
             arrays = {"labels": views["aggregated"].astype(np.int32)}
             logits = loop.train(number, arrays, keep=float(views["keep"]), rho=rho)

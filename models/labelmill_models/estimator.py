@@ -36,13 +36,17 @@ class Estimator(ClassifierMixin, BaseEstimator):
         *,
         progress: Progress | None = None,
         checkpoint: Checkpoint | None = None,
+        strategy: Any = None,
     ) -> Self:
-        """Learn from `votes`, a Snorkel label matrix. `gold` holds any true labels, and -1 elsewhere."""
+        """Learn from `votes`, a Snorkel label matrix. `gold` holds any true labels, and -1 elsewhere.
+
+        With a `tf.distribute` strategy, its replicas share each batch. Every worker must pass the same data.
+        """
         features = check_features(X)
         votes = check_votes(votes, len(features), self._classes)
         gold = check_gold(gold, len(features), self._classes)
         self.classes_ = np.arange(max(2, int(votes.max()) + 1, int(gold.max()) + 1))
-        self.model_ = self._fit(features, votes, gold, Hooks(progress, checkpoint))
+        self.model_ = self._fit(features, votes, gold, Hooks(progress, checkpoint, strategy))
         return self
 
     def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:

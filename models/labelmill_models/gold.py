@@ -10,7 +10,7 @@ from labelmill_models import recipe
 from labelmill_models.calibration import platt
 from labelmill_models.ensemble import Ensemble
 from labelmill_models.inputs import Features
-from labelmill_models.loop import Batch, Budget, Loop
+from labelmill_models.loop import Batch, Budget, Hooks, Loop
 from labelmill_models.network import cross_entropy, predict
 from labelmill_models.probe import Probe, Ridge
 
@@ -39,7 +39,7 @@ def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) ->
     penalties[id(network.trunk.kernel)] *= TRUNK_FACTOR
     penalties |= dict.fromkeys([id(network.towers.kernel), id(network.head)], TOWER_PENALTY / len(rows))
     budget = Budget.of_steps(len(rows), 400, recipe.RATE, rounds=1)
-    Loop(network, known, _loss, budget, seed, penalties).train(1, {"start": start, "labels": labels})
+    Loop(network, known, _loss, budget, seed, Hooks(), penalties).train(1, {"start": start, "labels": labels})
     mix = np.append(slope * model.mix.numpy(), 1.0)
     return Ensemble.of([*model.networks, network], mix, slope * float(model.offset) + offset)
 

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from labelmill_models.inputs import Features
+from labelmill_models.replicas import replicated
 
 CHUNK_BYTES = 8 << 20
 MAX_CHUNK_STEPS = 64
@@ -35,6 +36,7 @@ class Checkpoint(Protocol):
 class Hooks:
     progress: Progress | None = None
     checkpoint: Checkpoint | None = None
+    strategy: tf.distribute.Strategy | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Loop:
         loss: Loss,
         budget: Budget,
         seed: int,
+        hooks: Hooks,
         penalties: dict[int, float] | None = None,
         only: list[keras.Variable] | None = None,
     ) -> None:
@@ -73,7 +76,8 @@ class Loop:
         self._penalties = [(penalties or {}).get(id(variable), 0.0) for variable in model.trainable_variables]
         self._moves = [only is None or any(v is other for other in only) for v in model.trainable_variables]
         self._length = features.longest_bag()
-        self._batch = min(budget.batch, len(features))
+        self._hooks, replicas = hooks, hooks.strategy.num_replicas_in_sync if hooks.strategy else 1
+        self._batch = math.ceil(min(budget.batch, len(features)) / replicas) * replicas
         self._steps = math.ceil(len(features) / self._batch) * budget.passes
         row_bytes = 4 * features.dense.shape[1] + 8 * self._length
         most = int(np.clip(CHUNK_BYTES // (row_bytes * self._batch), 1, MAX_CHUNK_STEPS))
@@ -83,11 +87,14 @@ class Loop:
         fixed = [tf.convert_to_tensor(variable) for variable in model.non_trainable_variables]
         self._state = (weights, zeros, zeros, fixed, tf.constant(0.0))
         self._mean_loss = math.nan
-        self._run = tf.function(self._run_chunk, jit_compile=True, autograph=False)
+        if hooks.strategy:
+            self._run = replicated(hooks.strategy, self._gradients, self._update)
+        else:
+            self._run = tf.function(self._run_chunk, jit_compile=True, autograph=False)
 
-    def rounds(self, hooks: Hooks, memory: dict[str, np.ndarray] | None = None) -> Iterator[int]:
+    def rounds(self, memory: dict[str, np.ndarray] | None = None) -> Iterator[int]:
         """The numbers of the rounds still to run. `memory` is what the caller carries from one to the next."""
-        memory, done = {} if memory is None else memory, 0
+        hooks, memory, done = self._hooks, {} if memory is None else memory, 0
         if hooks.checkpoint and (saved := hooks.checkpoint.load()):
             done = int(saved["round"])
             memory |= {name: saved[name] for name in memory}
@@ -119,7 +126,7 @@ class Loop:
             )
             steps = tf.constant(len(picked) // self._batch)
             self._state, logits, loss = self._run(self._state, chunk, scalars, steps)
-            logits = logits.numpy().reshape(size, *logits.shape[2:])
+            logits = logits.numpy().reshape(-1, *logits.shape[2:])
             seen = seen if start else np.empty((rows, *logits.shape[1:]), np.float32)
             seen[picked] = logits[: len(picked)]
             total += float(loss)

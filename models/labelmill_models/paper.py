@@ -28,8 +28,8 @@ def fit_towers(
     rows, sources = labels.shape
     network = Network.around(features, Shape(*features.widths, towers=sources, embedding=32, seed=seed))
     cognition = Cognition(labels, np.ones(rows, bool), np.ones(sources), settings)
-    loop = Loop(network, features, sdm_loss, BUDGET, seed)
-    train_towers(loop, cognition, labels, np.ones_like(labels), alpha, hooks)
+    loop = Loop(network, features, sdm_loss, BUDGET, seed, hooks)
+    train_towers(loop, cognition, labels, np.ones_like(labels), alpha)
     return network, cognition
 
 
@@ -60,8 +60,8 @@ def fit_student(
     hidden = 128 if teacher.shape_.towers > 1 else 64
     network = Network.around(features, Shape(*features.widths, hidden=hidden, embedding=32, seed=seed + 1))
     taught = expit(predict(teacher, features)[:, :, 0])
-    loop = Loop(network, features, distillation_loss, BUDGET, seed)
-    for epoch in loop.rounds(hooks):
+    loop = Loop(network, features, distillation_loss, BUDGET, seed, hooks)
+    for epoch in loop.rounds():
         generator = np.random.default_rng([seed, epoch, 14])
         drawn = {"label": select(labels, weights, generator), "taught": select(taught, weights, generator)}
         loop.train(epoch, drawn, beta=beta, confidence=1.0)

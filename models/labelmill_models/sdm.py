@@ -50,6 +50,7 @@ class SDM(Estimator):
         trust = assess(features, votes, gold)
         implied = cast.shape[1] - votes.shape[1]  # the source that stands for rows with no votes
         self.source_quality_, self.ridge_ = trust.quality, np.array(trust.ridge)
+        self.family_, self.lean_ = trust.family, trust.lean
         self.vote_weights_ = np.pad(trust.weights, ((0, 0), (0, implied)), constant_values=1)
         load = (cast >= 0).sum(axis=0) * np.append(trust.quality, [trust.quality.max()] * implied)
         self.tower_ = spread(np.append(trust.family, np.full(implied, trust.family.max() + 1)), load, MAX_TOWERS)
@@ -58,11 +59,11 @@ class SDM(Estimator):
         voted, quality = ballot.confidence > 0, ballot.confidence @ ballot.say / ballot.confidence.sum()
         network = recipe.start_network(features, ballot.base_rate, self.seed, towers=len(quality))
         penalties = recipe.penalties(network, features, trust.ridge, ballot.base_rate, voted.mean())
-        loop = Loop(network, features, sdm_loss, recipe.budget(features), self.seed, penalties)
+        loop = Loop(network, features, sdm_loss, recipe.budget(features), self.seed, hooks, penalties)
         cognition = Cognition(ballot.labels, voted, quality, COGNITION)
         best = BestRound(network, quality, features, gold, cognition.memory) if self.calibrated_ else None
         label_trust = (ballot.say + quality) / 2 * ballot.confidence[:, None]
-        train_towers(loop, cognition, ballot.labels, label_trust, ALPHA * voted.mean() / len(quality), hooks, best)
+        train_towers(loop, cognition, ballot.labels, label_trust, ALPHA * voted.mean() / len(quality), best)
         self._keep(cognition)
 
         # Strong penalties leave the logits bunched together: spread them to fit the consensus.
@@ -76,7 +77,11 @@ class SDM(Estimator):
         network, cognition = paper.fit_towers(features, paper.labels_of(votes), self.seed, hooks)
         self._keep(cognition)
         self.source_quality_ = self.tower_quality_.astype(np.float64) / self.tower_quality_.sum(dtype=np.float64)
-        self.vote_weights_, self.tower_ = np.tile(self.source_quality_, (2, 1)), np.arange(votes.shape[1])
+        self.vote_weights_, self.tower_ = (
+            np.tile(self.source_quality_ * votes.shape[1], (2, 1)),
+            np.arange(votes.shape[1]),
+        )
+        self.family_, self.lean_ = self.tower_, np.tile([[0.0], [1.0]], votes.shape[1])
         return Ensemble([network])
 
     def _keep(self, cognition: Cognition) -> None:

@@ -32,7 +32,9 @@ class Student(Estimator):
     def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         teacher = SDM(seed=self.seed) if self.teacher is None else self.teacher
         if not hasattr(teacher, "model_"):
-            teacher = SDM(**teacher.get_params()).fit(features, votes, gold, progress=hooks.progress)
+            teacher = SDM(**teacher.get_params()).fit(
+                features, votes, gold, progress=hooks.progress, strategy=hooks.strategy
+            )
         teacher._check(features)
         teacher._training_votes(votes)
         self.source_quality_, self.calibrated_ = teacher.source_quality_, teacher.calibrated_
@@ -53,8 +55,8 @@ class Student(Estimator):
         # The shared layers stay as they are: the training rows alone would not pin down what they do elsewhere.
         own = [network.towers.kernel, network.towers.bias, network.head, network.bias]
         budget, penalties = recipe.budget(features, EFFORT), dict.fromkeys(map(id, own), recipe.TOWER_PENALTY)
-        loop = Loop(network, features, paper.distillation_loss, budget, self.seed, penalties, own)
-        for number in loop.rounds(hooks):
+        loop = Loop(network, features, paper.distillation_loss, budget, self.seed, hooks, penalties, own)
+        for number in loop.rounds():
             loop.train(number, targets, beta=BETA)
 
         # Take the teacher's scale, so that its calibration and its correction from gold carry over.

@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 from labelmill_models.cognition import Cognition
-from labelmill_models.loop import Batch, Hooks, Loop
+from labelmill_models.loop import Batch, Loop
 from labelmill_models.network import cross_entropy
 from labelmill_models.stopping import BestRound
 
@@ -18,16 +18,10 @@ def sdm_loss(logits: Any, batch: Batch) -> Any:
 
 
 def train_towers(
-    loop: Loop,
-    cognition: Cognition,
-    labels: np.ndarray,
-    trust: np.ndarray,
-    alpha: float,
-    hooks: Hooks,
-    best: BestRound | None = None,
+    loop: Loop, cognition: Cognition, labels: np.ndarray, trust: np.ndarray, alpha: float, best: BestRound | None = None
 ) -> None:
     """`trust` weighs each label's loss. The mutual term waits an epoch, for logits to average."""
-    for epoch in loop.rounds(hooks, cognition.memory):
+    for epoch in loop.rounds(cognition.memory):
         arrays = {"labels": labels, "trust": trust, **cognition.mutual()}
         logits = loop.train(epoch, arrays, alpha=alpha if epoch > 1 else 0.0)
         cognition.observe(epoch, logits[:, :, 0])

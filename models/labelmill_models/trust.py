@@ -32,6 +32,7 @@ class Trust:
     weights: np.ndarray  # (2, sources): what a negative and a positive vote count for; a typical one is 1
     quality: np.ndarray  # one figure for each source, summing to 1
     family: np.ndarray  # near-copies share a number
+    lean: np.ndarray  # (2, sources): how far the witness bears a source's votes out, and its standard error
     ridge: Ridge  # the penalties under which the sources best predict each other
 
 
@@ -79,7 +80,9 @@ def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
     weights = (np.where(typical > 0, weights / np.maximum(typical, 1e-12), 1) + FLOOR) / copies
     counted = np.minimum(used, PRIOR_VOTES)
     quality = (weights * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
-    return Trust(weights.astype(np.float32), quality / quality.sum(), family, ridge)
+    return Trust(
+        weights.astype(np.float32), quality / quality.sum(), family, _lean(cast[1] - cast[0], witness[:, panel]), ridge
+    )
 
 
 def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:
@@ -130,6 +133,12 @@ def _evidence(cast: np.ndarray, witness: np.ndarray) -> np.ndarray:
     leaning /= np.where(counts.min(axis=0) == 0, np.maximum(1 - counts.sum(axis=0) / cast.shape[1], 0.05), 1)
     average = np.maximum(leaning, 0).sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return np.maximum(leaning + PRIOR_VOTES * average, 0) / (counts + PRIOR_VOTES)
+
+
+def _lean(signed: np.ndarray, witness: np.ndarray) -> np.ndarray:
+    """The gap in the witness between a source's two commonest states, which is negative for a backwards one."""
+    step = np.where((signed > 0).any(axis=0) & (signed < 0).any(axis=0), 2, 1) / np.maximum(signed.std(axis=0), 1e-6)
+    return np.array([_correlation(signed, witness) * step, step / len(signed) ** 0.5])
 
 
 def _best_penalty(probe: Probe, opinions: np.ndarray) -> float:

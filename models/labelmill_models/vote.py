@@ -29,9 +29,9 @@ class Vote(Estimator):
         ballot = Ballot.count(votes, np.ones((2, votes.shape[1])), np.zeros(votes.shape[1], int))
         network = recipe.start_network(features, ballot.base_rate, self.seed)
         penalties = recipe.penalties(network, features, Ridge(RIDGE * features.widths[0]), ballot.base_rate)
-        loop = Loop(network, features, _loss, recipe.budget(features, 0.5), self.seed, penalties)
+        loop = Loop(network, features, _loss, recipe.budget(features, 0.5), self.seed, hooks, penalties)
         arrays = {"share": ballot.consensus, "voted": (ballot.confidence > 0).astype(np.float32)}
-        for number in loop.rounds(hooks):
+        for number in loop.rounds():
             loop.train(number, arrays)
         return Ensemble([network])
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from labelmill.config import load_config
-from labelmill.errors import BlockedError, StepError
+from labelmill.errors import BlockedError, StepError, UnreachableError
 from labelmill.outcome import Outcome
 from labelmill_serving import InputError
 
@@ -20,12 +20,13 @@ DEFAULT_CONFIG = Path("labelmill.yaml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", help="The project's config.")]
 DateOption = Annotated[str, typer.Option("--date", help="The day, as YYYY-MM-DD.")]
+OutputOption = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or -.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 
 
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+        print("warning: " * (record.levelno >= logging.WARNING) + self.format(record), file=sys.stderr)
 
 
 def log_to_stderr() -> None:
@@ -56,6 +57,8 @@ def handled(as_json: bool = False, date: str | None = None, config: Path | None 
 
 
 def _classify(error: Exception) -> tuple[int, str, str]:
+    if isinstance(error, UnreachableError):
+        return INTERNAL, "storage", str(error)
     if isinstance(error, InputError):
         return BAD_INPUT, "bad_input", str(error)
     if isinstance(error, BlockedError):

@@ -9,6 +9,7 @@ from rich.text import Text
 from labelmill.outcome import Outcome
 
 SHOWN_SOURCES = 15
+SHOWN_WARNINGS = 2  # the log has the rest
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -40,6 +41,8 @@ def show_outcome(outcome: Outcome) -> None:
         rows = [[name, f"{source.coverage:.1%}", f"{source.weight:.3f}"] for name, source in ranked[:SHOWN_SOURCES]]
         more = [[f"and {len(ranked) - len(rows)} more", "", ""]] * (len(ranked) > len(rows))
         table(["source", "coverage", "weight"], rows + more)
+    for warning in outcome.warnings[:SHOWN_WARNINGS]:
+        print(f"Note: {printable(warning)}")
     print(f"Deployed: {f'version {outcome.deployed_version}' if outcome.deployed_version else 'nothing yet'}.")
     if outcome.report:
         print(f"Report: {outcome.report}")

@@ -3,16 +3,16 @@
 import datetime as dt
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from labelmill import predicting
-from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, handled
+from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, OutputOption, handled
 from labelmill.cli.display import figure, table
 from labelmill.config import load_config
 from labelmill.outcome import stale_warning
+from labelmill.tracking import track
 
 app = typer.Typer()
 SHOWN_EVENTS = 20
@@ -21,7 +21,7 @@ SHOWN_EVENTS = 20
 @app.command()
 def predict(
     source: Annotated[str, typer.Argument(metavar="INPUT", help="A file, folder, glob or URL of rows.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or -.")],
+    output: OutputOption,
     config: ConfigOption = DEFAULT_CONFIG,
     version: Annotated[str | None, typer.Option(help="Use this version, not the deployed one.")] = None,
 ) -> None:
@@ -77,15 +77,19 @@ def rollback(
 ) -> None:
     """Go back to the previous deployment, and hold promotion until `resume`."""
     with handled():
-        print(load_config(config).repository.rollback(to).reason)
+        settings = load_config(config)
+        print(settings.repository.rollback(to).reason)
+    track(settings)
 
 
 @app.command()
 def deploy(version: str, config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Deploy a version, whatever the gate said."""
     with handled():
-        event = load_config(config).repository.deploy(version)
+        settings = load_config(config)
+        event = settings.repository.deploy(version)
     print(event.reason if event else f"Version {version} is deployed already.")
+    track(settings)
 
 
 @app.command()

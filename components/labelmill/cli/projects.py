@@ -54,4 +54,4 @@ def demo(
         for date in REPLAYED:
             print(f"\n== {date}" + ", with one rule inverted on purpose" * (date == SPOILED), flush=True)
             show_outcome(pipeline.run(config, date))
-    print(f"\nNext: cd {folder}, then `labelmill status` or `labelmill predict upcoming.csv --output scores.csv`.")
+    print(f"\nNext: cd {folder}, then `labelmill report`, `labelmill status` or `labelmill serve`.")

@@ -23,6 +23,8 @@ data:
   features: data/{date}/features.parquet
   votes: data/{date}/votes.csv
   gold: data/{date}/gold.csv
+report:
+  slices: [origin, distance]
 """
 
 

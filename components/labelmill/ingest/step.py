@@ -43,7 +43,7 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
         for pattern in (data.features, data.votes, data.gold)
     )
     content = digest([[_sha256(file) for file in files] for files in (features, votes, gold)])
-    key = fingerprint(content, data.id, data.vote_values, data.unvoted, config.columns)
+    key = fingerprint(content, data.id, data.vote_values, data.unvoted, config.columns, _dropped(config))
     if output := INGEST.cached(config, date, key):
         log.info("ingest: up to date")
         return output
@@ -78,24 +78,29 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
 
 def _read_features(config: Config, files: list[str], earlier: list[Ingested]) -> tuple[pa.Table, pa.Table]:
     """The ids with their keys, and the features, both in an order that does not depend on the file's."""
-    file, named = _name(files), config.columns.named()
+    file, named = _name(files), config.columns.named() + config.report.slices
     table = tables.respell(_read_rows(files), named + (earlier[-1].columns if earlier else []))
     id_column = labels.require_column(table, file, "id", config.data.id)
     row_ids = ids.read_ids(table, id_column, file)
     keys = ids.keys(row_ids)
     labels.refuse_repeats(row_ids, keys, file, id_column, "Keep one row for each id in a day.")
-    names = sorted(set(table.column_names) - {id_column, *config.columns.ignore})
-    if not names:
+    names = sorted(set(table.column_names) - {id_column, *_dropped(config)})
+    if not set(names) - set(config.columns.ignore):
         raise InputError(f"{file} has no feature columns besides {id_column!r}. Add some.")
     # Later on, a declared column that goes missing is a broken schema, and validation's concern.
     if not earlier and (unknown := sorted(set(named) - set(table.column_names))):
         close = difflib.get_close_matches(unknown[0], table.column_names, n=1)
         raise InputError(
-            f"the config's columns section names {unknown[0]!r}, and {file} has no such column. "
+            f"the config names the column {unknown[0]!r}, and {file} has no such column. "
             + (f"Did you mean {close[0]!r}?" if close else "Remove it from the config.")
         )
     order = np.argsort(keys)
     return pa.table({"id": row_ids.take(order), "key": keys[order]}), table.select(names).take(order)
+
+
+def _dropped(config: Config) -> list[str]:
+    """Ignored columns are not stored, unless the report slices by them."""
+    return [name for name in config.columns.ignore if name not in config.report.slices]
 
 
 def _read_rows(files: list[str]) -> pa.Table:

@@ -18,12 +18,24 @@ class Source(BaseModel):
     weight: float
 
 
+class Learned(BaseModel):
+    """What SDM found out about a source."""
+
+    vote_weights: tuple[float, float]  # of a negative and of a positive vote; a typical one is 1
+    votes: int  # on the training rows
+    strength: float  # the weight of the votes that it casts, before near-copies share it
+    family: int  # near-copies have one number
+    lean: float  # how far the other sources and the features bear it out
+    lean_error: float
+
+
 class Trained(BaseModel):
     device: str = ""
     rows: int = 0
     parameters: int = 0
     seconds: float = 0
     sources: dict[str, Source] = {}
+    learned: dict[str, Learned] = {}
     error: str | None = None  # why a baseline failed
 
 

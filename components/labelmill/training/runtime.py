@@ -4,8 +4,12 @@ import importlib
 import logging
 import os
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from labelmill.errors import need_extras
+from labelmill.training.checkpoints import FileCheckpoint
+from labelmill.training.cluster import strategy
 
 log = logging.getLogger(__name__)
 PROGRESS_SECONDS = 2
@@ -19,10 +23,22 @@ def start_tensorflow() -> str:
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
     tf = importlib.import_module("tensorflow")
-    gpus = tf.config.list_physical_devices("GPU")
-    if not gpus:
-        return "CPU"
-    return f"GPU ({tf.config.experimental.get_device_details(gpus[0]).get('device_name', gpus[0].name)})"
+    gpus, shared = tf.config.list_physical_devices("GPU"), strategy()
+    device = (
+        f"GPU ({tf.config.experimental.get_device_details(gpus[0]).get('device_name', gpus[0].name)})"
+        if gpus
+        else "CPU"
+    )
+    return f"{device} x {shared.num_replicas_in_sync}" if shared else device
+
+
+class Job(NamedTuple):
+    """One fit: what to call it, where it runs, and where its files go."""
+
+    name: str
+    device: str
+    folder: Path
+    checkpoint: FileCheckpoint
 
 
 class ProgressLog:

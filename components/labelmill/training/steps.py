@@ -2,13 +2,17 @@
 
 import datetime as dt
 import logging
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from labelmill.config import Config
 from labelmill.days import parse_date
-from labelmill.store import Output
+from labelmill.store import Output, Slot, day_folder
+from labelmill.training.checkpoints import FileCheckpoint
+from labelmill.training.cluster import ClusterError, workers
 from labelmill.training.outputs import DISTILL, EXPORT, TRAIN, Exported, Method, Trained, export_key, train_key
-from labelmill.training.runtime import start_tensorflow
+from labelmill.training.runtime import Job, start_tensorflow
 from labelmill.validate import passed_verdict
 from labelmill_serving import InputError
 
@@ -23,16 +27,15 @@ def train(config: Config, date: dt.date | str, method: Method = "sdm") -> Output
     verdict = passed_verdict(config, date).result
     key = train_key(config, verdict, method)
 
-    def work(folder: Path) -> Trained:
-        device = start_tensorflow()
+    def fit(job: Job) -> Trained:
         from labelmill.training.fitting import fit_method
 
-        return fit_method(config, verdict, method, device, folder)
+        return fit_method(config, verdict, method, job)
 
     try:
-        return TRAIN[method].produce(config, date, key, work)
+        return _produce(TRAIN[method], config, date, key, fit)
     except Exception as error:
-        if method == "sdm" or isinstance(error, InputError | OSError):
+        if method == "sdm" or isinstance(error, InputError | OSError | ClusterError):
             raise
         failed = Trained(error=f"{type(error).__name__}: {str(error)[:300]}")
         log.warning("The %s baseline failed, and the day goes on without it. %s", method, failed.error)
@@ -46,13 +49,12 @@ def distill(config: Config, date: dt.date | str) -> Output[Trained]:
     verdict = passed_verdict(config, date).result
     teacher = TRAIN["sdm"].require(config, date, train_key(config, verdict, "sdm"))
 
-    def work(folder: Path) -> Trained:
-        device = start_tensorflow()
+    def fit(job: Job) -> Trained:
         from labelmill.training.fitting import fit_student
 
-        return fit_student(config, verdict, teacher, device, folder)
+        return fit_student(config, verdict, teacher, job)
 
-    return DISTILL.produce(config, date, train_key(config, verdict, "student"), work)
+    return _produce(DISTILL, config, date, train_key(config, verdict, "student"), fit)
 
 
 def export(config: Config, date: dt.date | str) -> Output[Exported]:
@@ -68,3 +70,30 @@ def export(config: Config, date: dt.date | str) -> Output[Exported]:
         return export_student(config, verdict, student, folder)
 
     return EXPORT.produce(config, date, export_key(config, verdict), work)
+
+
+def _produce(
+    slot: Slot[Trained], config: Config, date: dt.date, key: str, fit: Callable[[Job], Trained]
+) -> Output[Trained]:
+    """Every worker trains, and the first one stores the result."""
+    first = workers()[0] == 0
+    checkpoint = FileCheckpoint(day_folder(config, date) / f"{slot.name}.checkpoint", key, writes=first)
+
+    def work(folder: Path) -> Trained:
+        device = start_tensorflow()
+        if config.train.require_gpu and not device.startswith("GPU"):
+            raise InputError(
+                "train.require_gpu is set, and TensorFlow finds no GPU. "
+                "Check the node, its driver and that tensorflow[and-cuda] is installed, or unset the key."
+            )
+        return fit(Job(slot.command, device, folder, checkpoint))
+
+    if first:
+        output = slot.produce(config, date, key, work)
+        checkpoint.clear()
+        return output
+    if not slot.cached(config, date, key):
+        with tempfile.TemporaryDirectory() as scratch:
+            work(Path(scratch))
+    with slot.lock(config, date):  # the first worker holds it until it has published
+        return slot.require(config, date, key)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labelmill.config import Columns
 from labelmill.ingest import Day
 from labelmill.kinds import infer_kind
 from labelmill.validate.verdict import Finding, block, warn
@@ -11,7 +12,7 @@ from labelmill_serving.columns import Kind, as_categories, as_numbers
 
 
 def check_columns(
-    day: Day, reference: Day | None, kept: dict[str, Kind], declared: dict[str, Kind]
+    day: Day, reference: Day | None, kept: dict[str, Kind], columns: Columns
 ) -> tuple[dict[str, Kind], list[Finding]]:
     """The kinds that hold if the day passes or is accepted, and what was found."""
     findings = [
@@ -23,8 +24,8 @@ def check_columns(
         for name in kept
         if name not in day.summary.columns
     ]
-    kinds: dict[str, Kind] = {}
-    for name in day.summary.columns:
+    declared, kinds = columns.kinds(), dict[str, Kind]()
+    for name in (name for name in day.summary.columns if name not in columns.ignore):
         values = day.features([name])[name]
         seen = infer_kind(values)
         kind = declared.get(name) or kept.get(name) or seen

@@ -114,7 +114,7 @@ def _check_features(
     kept = current(usual[-1].verdict.kinds) if usual else {}
     large = [passed for passed in usual if passed.day.summary.rows >= MIN_DRIFT_ROWS]
     reference = (large or usual)[-1].day if usual else None
-    kinds, findings = check_columns(day, reference, kept, declared)
+    kinds, findings = check_columns(day, reference, kept, config.columns)
     if not kinds:
         raise InputError(f"every feature column of {day.date} is empty. Write the features again.")
     shared = {name: kind for name, kind in kept.items() if reference and name in reference.summary.columns}

@@ -38,7 +38,9 @@ class Model:
         if not difference <= TOLERANCE:
             raise DamagedError(f"its reference rows score {difference:.1e} away from what was stored with them")
         known = Categories.read(folder / CATEGORIES_FILE).known
-        ordinary = {c.input: (c.name, frozenset(known[c.name]) - {""} if c.name in known else None) for c in scorer.columns}
+        ordinary = {
+            c.input: (c.name, frozenset(known[c.name]) - {""} if c.name in known else None) for c in scorer.columns
+        }
         return cls(repository.metadata(version).name, version, scorer, ordinary)
 
 

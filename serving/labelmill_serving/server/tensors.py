@@ -119,7 +119,9 @@ def _read_data(column: Column, tensor: dict[str, Any], rows: int) -> list[Any]:
 
 def _read_numbers(column: Column, kind: str, blob: bytes, rows: int) -> np.ndarray:
     if len(blob) != rows * NUMBERS[kind].itemsize:
-        raise RefusalError(f"input {column.name!r}: the shape has {rows} elements of {kind}, but {len(blob)} bytes came.")
+        raise RefusalError(
+            f"input {column.name!r}: the shape has {rows} elements of {kind}, but {len(blob)} bytes came."
+        )
     return np.frombuffer(blob, NUMBERS[kind])
 
 

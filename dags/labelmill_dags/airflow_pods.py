@@ -1,0 +1,63 @@
+"""Runs a step as a pod, so that Airflow's own environment needs no TensorFlow."""
+
+from pathlib import Path
+from typing import Any
+
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from airflow.sdk.exceptions import AirflowFailException
+from kubernetes.client import models as k8s
+
+from labelmill import Config
+from labelmill.cli.common import BAD_INPUT, BLOCKED
+from labelmill.steps import STEPS
+from labelmill_dags import wiring
+from labelmill_dags.airflow_tasks import DAY, ReportLink
+
+START_SECONDS = 1800  # a GPU node may have to be added first
+
+
+class StepPodOperator(KubernetesPodOperator):
+    operator_extra_links = (ReportLink(),)
+    template_fields = (*KubernetesPodOperator.template_fields, "day")
+
+    def __init__(self, *, config_path: str, day: str = DAY, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config_path, self.day = config_path, day
+
+    def cleanup(self, pod: k8s.V1Pod, remote_pod: k8s.V1Pod) -> None:
+        """Bad input and a blocked day fail the task at once. Any other failure is retried."""
+        try:
+            super().cleanup(pod, remote_pod)
+        except Exception as error:
+            for status in remote_pod.status.container_statuses or []:
+                ended = status.state and status.state.terminated
+                if status.name == self.base_container_name and ended and ended.exit_code in (BAD_INPUT, BLOCKED):
+                    raise AirflowFailException(str(error)) from None
+            raise
+
+
+def pod_task(step: str, config: Config, config_path: Path, **options: Any) -> StepPodOperator:
+    assert config.kubernetes
+    pods, trains = config.kubernetes, STEPS[step].trains
+    gpus = {"nvidia.com/gpu": str(pods.gpus)} if trains and pods.gpus else None
+    claim = k8s.V1PersistentVolumeClaimVolumeSource(claim_name=pods.claim)
+    return StepPodOperator(
+        task_id=step,
+        config_path=str(config_path),
+        name=f"labelmill-{step.replace('_', '-')}",
+        namespace=pods.namespace,
+        image=pods.image,
+        cmds=["labelmill"],
+        arguments=wiring.arguments(step, config_path, DAY),
+        service_account_name=pods.service_account,
+        env_from=[k8s.V1EnvFromSource(secret_ref=k8s.V1SecretEnvSource(name=pods.secret))] if pods.secret else None,
+        volumes=[k8s.V1Volume(name="project", persistent_volume_claim=claim)],
+        volume_mounts=[k8s.V1VolumeMount(name="project", mount_path=wiring.mount_path(config))],
+        container_resources=k8s.V1ResourceRequirements(requests=pods.requests or None, limits=gpus),
+        node_selector=pods.node_selector if trains else None,
+        tolerations=[k8s.V1Toleration(**item.model_dump()) for item in pods.tolerations] if trains else None,
+        termination_message_policy="FallbackToLogsOnError",
+        log_pod_spec_on_failure=False,
+        startup_timeout_seconds=START_SECONDS,
+        **options,
+    )

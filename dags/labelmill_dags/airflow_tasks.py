@@ -1,0 +1,108 @@
+"""What the DAG's tasks do. A fault that a retry cannot mend fails its task at once."""
+
+import contextlib
+import datetime as dt
+from collections.abc import Iterator
+from typing import Any
+
+from airflow.sdk import Asset, BaseOperator, BaseOperatorLink, BaseSensorOperator, conf
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from labelmill import InputError, Outcome, load_config
+from labelmill.announcing import announce_if_stale
+from labelmill.cli.display import show_outcome
+from labelmill.days import parse_date
+from labelmill.errors import BlockedError, UnreachableError
+from labelmill.ingest import missing_inputs
+from labelmill.outcome import outcome_of
+from labelmill.report import PAGE, REPORT
+from labelmill.steps import STEPS
+from labelmill_dags.airflow_plugin import PREFIX
+
+DAY = "{{ ti.xcom_pull(task_ids='day') }}"
+
+
+@contextlib.contextmanager
+def without_retry() -> Iterator[None]:
+    try:
+        yield
+    except UnreachableError:
+        raise
+    except (InputError, BlockedError) as error:
+        raise AirflowFailException(str(error)) from None
+
+
+def resolve_day(**context: Any) -> str:
+    """The `date` parameter, else the start of the run's interval, else the day before the run was due."""
+    run = context["dag_run"]
+    start = (run.logical_date and context.get("data_interval_start")) or run.run_after - dt.timedelta(days=1)
+    with without_retry():
+        return parse_date(context["params"].get("date") or start.astimezone(dt.UTC).date()).isoformat()
+
+
+class ReportLink(BaseOperatorLink):
+    name = "Report"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        if not REPORT.find(load_config(operator.config_path), parse_date(operator.day)):
+            return ""
+        return f"{conf.get('api', 'base_url', fallback='').rstrip('/')}{PREFIX}/{ti_key.dag_id}/{operator.day}/{PAGE}"
+
+
+class _OnDay:
+    template_fields: tuple[str, ...] = ("day",)
+
+    def __init__(self, *, config_path: str, day: str = DAY, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config_path, self.day = config_path, day
+
+
+class FilesSensor(_OnDay, BaseSensorOperator):  # type: ignore[misc]
+    def poke(self, context: Any) -> bool:
+        with without_retry():
+            config, date = load_config(self.config_path), parse_date(self.day)
+            if missing := missing_inputs(config, date):
+                self.log.info("Waiting for %s", " and ".join(missing))
+                announce_if_stale(config, date)  # with no files, nothing else would say so
+        return not missing
+
+
+class StepOperator(_OnDay, BaseOperator):  # type: ignore[misc]
+    """Runs the step that the task is named after."""
+
+    operator_extra_links = (ReportLink(),)
+
+    def execute(self, context: Any) -> dict[str, Any]:
+        with without_retry():
+            result = STEPS[self.task_id].run(load_config(self.config_path), parse_date(self.day))
+        if isinstance(result, Outcome) and result.status == "blocked":
+            raise AirflowFailException(f"{self.day} is blocked. {result.reason}")
+        return result.model_dump(mode="json", exclude={"learned"})
+
+
+class OutcomeOperator(_OnDay, BaseOperator):  # type: ignore[misc]
+    """Shows the day's outcome in its log and as XComs. It reads the store, so it serves pods too."""
+
+    operator_extra_links = (ReportLink(),)
+
+    def execute(self, context: Any) -> None:
+        with without_retry():
+            outcome = outcome_of(load_config(self.config_path), parse_date(self.day))
+        show_outcome(outcome)
+        for key, value in outcome.model_dump(
+            mode="json", include={"status", "reason", "metric", "auc", "sources"}
+        ).items():
+            context["ti"].xcom_push(key, value)
+
+
+class PromotionOperator(_OnDay, BaseOperator):  # type: ignore[misc]
+    """Emits the model's asset event. It is skipped unless the day's candidate is the deployed version."""
+
+    def execute(self, context: Any) -> None:
+        outcome = outcome_of(load_config(self.config_path), parse_date(self.day))
+        if outcome.status != "promoted" or outcome.version != outcome.deployed_version:
+            raise AirflowSkipException(f"Version {outcome.deployed_version} stays deployed.")
+        asset: Asset = self.outlets[0]
+        context["outlet_events"][asset].extra = outcome.model_dump(
+            include={"date", "version", "model", "metric", "auc"}
+        )
