@@ -25,7 +25,7 @@ test: install .venv/kserve/installed
 	$(BIN)/pytest
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	LABELMILL_NEED_TOOLS=1 $(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -3,12 +3,23 @@
 import contextlib
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
+
+
+def tool(name, *folders):
+    """A program from outside Python's packages."""
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    if not found:
+        (pytest.fail if os.environ.get("LABELMILL_NEED_TOOLS") else pytest.skip)(f"this test needs {name} on PATH")
+    return found
 
 
 def wait_for(condition, seconds=60, every=0.02):

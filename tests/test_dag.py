@@ -42,6 +42,7 @@ def test_the_dag_deploys_a_model_and_fails_on_a_blocked_day(project, dag_test):
     good, blocked = dag_test(project, *DAYS[:2])
 
     steps = ["ingest", "validate", "train_sdm", "train_cvl", "train_vote", "distill", "export", "evaluate", "promote"]
+    steps += ["wait_for_files", "outcome", "promoted"]
     assert {good[name] for name in ["run", *steps]} == {"success"}
     assert (blocked["run"], blocked["validate"], blocked["promote"]) == ("failed", "failed", "upstream_failed")
     status = project.status()

@@ -1,4 +1,4 @@
-"""Posts blocked days, promotions and a stale model to a webhook. A failure only warns, and is tried again on a rerun."""
+"""Posts blocked days, promotions and a stale model to a webhook. A failure warns, and a rerun tries again."""
 
 import datetime as dt
 import html

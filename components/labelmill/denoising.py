@@ -36,17 +36,16 @@ class Denoiser:
         against, favour = ((votes == label) @ self.weights[label] for label in (0, 1))
         return favour, favour + against
 
-    @staticmethod
-    def blend(favour: np.ndarray, total: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def chance(self, votes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The probability that each row is positive."""
+        favour, total = self.tally(votes)
+        if self._unvoted == "negative":
+            total = np.where(votes.max(axis=1) >= 0, total, 1)
         return (favour + MODEL_WEIGHT * scores) / (total + MODEL_WEIGHT)
 
     def labels(self, votes: np.ndarray, scores: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label, and the confidence in it from 0.5 to 1. Gold stands, and so do unanimous votes."""
-        favour, total = self.tally(votes)
-        positive, negative = (votes == 1).any(axis=1), (votes == 0).any(axis=1)
-        if self._unvoted == "negative":
-            total = np.where(positive | negative, total, 1)
-        chance = self.blend(favour, total, scores)
+        chance, positive, negative = self.chance(votes, scores), (votes == 1).any(axis=1), (votes == 0).any(axis=1)
         label = np.where(gold >= 0, gold, np.where(positive != negative, positive, chance > 0.5)).astype(np.int8)
         return label, np.where(gold >= 0, 1, np.maximum(np.where(label == 1, chance, 1 - chance), 0.5)).astype(
             np.float32

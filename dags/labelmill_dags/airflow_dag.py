@@ -18,11 +18,11 @@ Trains a model on one day's rule votes, and deploys it if it beats the deployed 
 
 | You see | It means | Do |
 |---|---|---|
-| all green | a new model is deployed | The log of **outcome** has the AUCs and rule weights; its **Details** tab links the report. |
+| all green | a new model is deployed | **outcome** logs the AUCs and weights; its Details tab links the report. |
 | **promoted** skipped | the deployed model was kept | Nothing. **outcome** says why. |
-| **wait_for_files** waiting or failed | the day's files have not come | Check the job that writes them, then clear the task. |
+| **wait_for_files** waiting or failed | the day's files have not come | Check the job that writes them. |
 | **ingest** failed | a file was refused | Its log names the file and the fault. Fix that, then clear the task. |
-| **validate** failed | the day is blocked | Read its log or report. Fix the files and clear **ingest**, or run `labelmill accept`. |
+| **validate** failed | the day is blocked | Fix the files and clear **ingest**, or run `labelmill accept`. |
 
 The deployed model is untouched by a failed run.
 """

@@ -60,9 +60,7 @@ def compile_pipeline(config_path: Path, output: Path) -> None:
     if output.suffix not in (".yaml", ".yml") or not output.parent.is_dir():
         raise InputError(f"cannot write {output}. Name a .yaml file in a folder that exists.")
     if load_config(config_path).kubernetes is None:
-        print(
-            f"The config has no kubernetes section, so the image is {PLACEHOLDER.image} and the claim {PLACEHOLDER.claim}."
-        )
+        print(f"With no kubernetes section, the image is {PLACEHOLDER.image} and the claim {PLACEHOLDER.claim}.")
     compiler.Compiler().compile(build_pipeline(config_path), str(output))
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from labelmill.outcome import Outcome
 
 SHOWN_SOURCES = 15
-SHOWN_WARNINGS = 2  # the log has the rest
+SHOWN_WARNINGS = 2
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -43,6 +43,8 @@ def show_outcome(outcome: Outcome) -> None:
         table(["source", "coverage", "weight"], rows + more)
     for warning in outcome.warnings[:SHOWN_WARNINGS]:
         print(f"Note: {printable(warning)}")
+    if len(outcome.warnings) > SHOWN_WARNINGS:
+        print(f"The report has {len(outcome.warnings) - SHOWN_WARNINGS} more notes.")
     print(f"Deployed: {f'version {outcome.deployed_version}' if outcome.deployed_version else 'nothing yet'}.")
     if outcome.report:
         print(f"Report: {outcome.report}")

@@ -62,9 +62,7 @@ def explain(
         print(row.model_dump_json())
         return
     print(f"{printable(row.id)} on {row.date} is {CLASSES[row.label]}, with confidence {row.confidence:.2f}.")
-    print(
-        f"The model's score is {row.score:.3f}. The row {'is set aside for the gate' if row.set_aside else 'was trained on'}."
-    )
+    print(f"The model's score is {row.score:.3f}. The row {'is set aside' if row.set_aside else 'was trained on'}.")
     if row.gold is not None:
         print(f"Its gold label is {CLASSES[row.gold]}.")
     if row.votes:

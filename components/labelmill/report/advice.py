@@ -10,7 +10,7 @@ BY_DECISION = {
     "held": "Promotion is on hold. Run `labelmill resume` once the cause of the rollback is fixed.",
     "new_column": "Have callers send the new column, then run `labelmill deploy {version}`.",
     "inconclusive": "More gold would settle such comparisons sooner: `labelmill queue` picks the rows.",
-    "below_min_auc": "The model hardly beats chance. Check that the features can predict the label, and review the rules.",
+    "below_min_auc": "The model is weak. Check that the features can predict the label, and review the rules.",
 }
 BY_FLAG = {
     "backwards": "Swap the vote of {}, or drop it: it looks backwards.",
@@ -38,13 +38,9 @@ def next_steps(
         if names := [rule.name for rule in rules if any(flag.kind == kind for flag in rule.flags)]:
             steps.append(advice.format(_some(names) if len(names) == 1 else f"each of {_some(names)}"))
     if outcome.metric == "proxy_auc":
-        steps.append(
-            f"Label some rows: the gate needs {MIN_GOLD} of each class to measure the truth. `labelmill queue` picks them."
-        )
+        steps.append(f"Label some rows: the gate needs {MIN_GOLD} of each class. `labelmill queue` picks them.")
     if clear := [name for name, certain in leads.items() if certain and outcome.metric == "gold_auc"]:
-        steps.append(
-            f"The baseline {_some(clear)} beats the student on gold. Compare the rules' weights with their gold accuracy."
-        )
+        steps.append(f"The baseline {_some(clear)} wins on gold. Compare the rules' weights with their gold accuracy.")
     if drifted := [str(finding.subject) for finding in verdict.findings if finding.code == "drift"]:
         steps.append(f"Check that the drift in {_some(drifted)} is real, and not a fault upstream.")
     if uncovered > 0.3:

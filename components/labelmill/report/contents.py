@@ -1,9 +1,9 @@
 """Gathers everything that a day's report shows."""
 
 import datetime as dt
+import itertools
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 
 from labelmill.config import Config
@@ -23,6 +23,7 @@ from labelmill_serving.history import History
 
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 4_000_000
 RECENT_DAYS = 7
+ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
 TRENDS = ("coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
 
 
@@ -50,7 +51,7 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
     rules = describe(names, votes)
     contents = Contents(config.name, outcome, verdict, day, rules, data.uncovered(day, votes))
     sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)))
-    both, same = agreement(sample.votes(names))
+    both, same, correlation = agreement(sample.votes(names))
     add_gold(rules, window.gold)
     flags.flag_changes(rules, day, recent)
     flags.flag_duplicates(rules, both, same)
@@ -76,8 +77,15 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
         ],
         "rule_trends": _trends(unreported | past | {day.date: rules}),
         "agreement": [
-            {"first": names[i], "second": names[j], "rows": int(both[i, j]), "agreement": same[i, j] / both[i, j]}
-            for i, j in zip(*np.nonzero(np.triu(both, 1)), strict=True)
+            {
+                "first": names[i],
+                "second": names[j],
+                "rows": int(both[i, j]),
+                "agreement": same[i, j] / both[i, j] if both[i, j] else None,
+                "correlation": round(float(correlation[i, j]), 4),
+            }
+            for i, j in itertools.combinations(range(len(names)), 2)
+            if both[i, j] or len(names) <= ALL_PAIRS
         ],
         "findings": [finding.model_dump() for finding in verdict.findings],
         "shifts": data.shifts(verdict, day, before),

@@ -20,11 +20,13 @@ def flag_changes(rules: list[Rule], day: Day, earlier: list[Day]) -> None:
         if not days:
             continue
         usual = sum(other.sources[rule.name].total for other in days) / sum(other.rows for other in days)
-        highest = max(other.sources[rule.name].total / other.rows for other in days)
+        shares = np.array([other.sources[rule.name].total / other.rows for other in days])
+        quiet = shares <= SILENT * usual
+        comes_and_goes = (quiet[:-1] & ~quiet[1:]).any()
         change = f"It voted on {rule.coverage:.1%} of rows, against {usual:.1%} on recent days."
-        if usual * rows >= MIN_VOTES / 2 and rule.coverage <= SILENT * usual:
+        if usual * rows >= MIN_VOTES / 2 and rule.coverage <= SILENT * usual and not comes_and_goes:
             rule.flags.append(Flag(kind="gone silent", why=change))
-        elif rule.votes >= MIN_VOTES and rule.coverage > max(min(SURGE * usual, usual + 0.4), 1.5 * highest):
+        elif rule.votes >= MIN_VOTES and rule.coverage > max(min(SURGE * usual, usual + 0.4), 1.5 * shares.max()):
             rule.flags.append(Flag(kind="suddenly firing", why=change))
 
 
@@ -71,7 +73,7 @@ def _gold_verdict(rule: Rule) -> str | None:
         return None
     chance = min(max(rule.gold_chance, 0.01), 0.99)
     lift, error = rule.gold_accuracy - chance, (chance * (1 - chance) / rule.gold_votes) ** 0.5
-    if lift > 3 * error and lift > 0.1 * min(chance, 1 - chance):
+    if lift > 2 * error and lift > 0.1 * min(chance, 1 - chance):
         return "sound"
     if lift < -3 * error and lift < -0.3 * min(chance, 1 - chance):
         return "backwards"

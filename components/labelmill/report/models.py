@@ -117,9 +117,13 @@ def groups(column: pa.ChunkedArray, bins: int = 4) -> dict[str, np.ndarray]:
     if values.dtype != object and len(distinct) > SLICE_VALUES:
         edges = np.unique(np.quantile(values[~missing], np.linspace(0, 1, bins + 1), method="nearest"))
         place = np.where(missing, -1, np.searchsorted(edges[1:-1], values, "right"))
-        masks = {f"{edges[i]:g} to {edges[i + 1]:g}": place == i for i in range(len(edges) - 1)}
+        masks = {f"{_short(edges[i])} to {_short(edges[i + 1])}": place == i for i in range(len(edges) - 1)}
     else:
         common = distinct[np.argsort(-counts, kind="stable")[:SLICE_VALUES]]
         masks = {value if values.dtype == object else f"{value:g}": values == value for value in common}
     rest = ~np.any([missing, *masks.values()], axis=0)
     return masks | {name: mask for name, mask in {"(other)": rest, "(missing)": missing}.items() if mask.any()}
+
+
+def _short(number: float) -> str:
+    return f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"

@@ -1,7 +1,6 @@
 """What is measured of each rule on a day."""
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.stats import binomtest
 
 from labelmill.denoising import Denoiser
@@ -47,21 +46,22 @@ def add_gold(rules: list[Rule], gold: Rows) -> None:
 
 
 def add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows) -> None:
-    """A rule's estimated accuracy is how often the model and the unrelated rules, together, side with it."""
-    votes, scores = rows.votes(denoiser.sources), denoiser.scores(rows)
-    favour, total = denoiser.tally(votes)
-    family = np.array([denoiser.learned[name].family for name in denoiser.sources])
+    """A rule's estimated accuracy is the mean probability that the denoised labels give to its votes."""
+    votes = rows.votes(denoiser.sources)
+    chance = denoiser.chance(votes, denoiser.scores(rows))
     for rule in rules:
-        place = denoiser.sources.index(rule.name)
-        rule.weight, cast = denoiser.shares[rule.name], np.flatnonzero(votes[:, place] >= 0)
-        if len(cast):
-            own_favour, own_total = denoiser.tally(np.where(family == family[place], votes[cast], -1))
-            verdict = denoiser.blend(favour[cast] - own_favour, total[cast] - own_total, scores[cast]) > 0.5
-            rule.estimated_accuracy = float((verdict == votes[cast, place]).mean())
+        cast, rule.weight = votes[:, denoiser.sources.index(rule.name)], denoiser.shares[rule.name]
+        if (cast >= 0).any():
+            rule.estimated_accuracy = float(np.where(cast == 1, chance, 1 - chance)[cast >= 0].mean())
 
 
-def agreement(votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of rules, the rows on which both vote, and on how many of those they agree."""
-    negative, positive = (sp.csr_array(votes == label, dtype=np.float32) for label in (0, 1))
-    same, opposed = (negative.T @ negative + positive.T @ positive).toarray(), (negative.T @ positive).toarray()
-    return (same + opposed + opposed.T).astype(int), same.astype(int)
+def agreement(votes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair of rules: the rows on which both vote, those on which they agree, and their correlation.
+
+    Two one-class rules agree always or never, so only the correlation of +1, 0 and -1 tells them apart.
+    """
+    cast, signed = (votes >= 0).astype(np.float32), (votes == 1).astype(np.float32) - (votes == 0)
+    both, product, mean = cast.T @ cast, signed.T @ signed, signed.mean(axis=0)
+    covariance = product / len(votes) - np.outer(mean, mean)
+    deviation = np.sqrt(np.maximum(np.diagonal(covariance), 1e-12))
+    return both.astype(int), ((both + product) / 2).astype(int), covariance / np.outer(deviation, deviation)

@@ -34,7 +34,6 @@ def fit_method(config: Config, verdict: Verdict, method: Method, job: Job) -> Tr
             vote_weights=weights.tolist(),
             votes=len(votes),
             strength=copies * weights[np.unique(votes)].max(initial=0),
-            family=sdm.family_[place],
             lean=sdm.lean_[0, place],
             lean_error=sdm.lean_[1, place],
         )

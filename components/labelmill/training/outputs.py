@@ -24,7 +24,6 @@ class Learned(BaseModel):
     vote_weights: tuple[float, float]  # of a negative and of a positive vote; a typical one is 1
     votes: int  # on the training rows
     strength: float  # the weight of the votes that it casts, before near-copies share it
-    family: int  # near-copies have one number
     lean: float  # how far the other sources and the features bear it out
     lean_error: float
 

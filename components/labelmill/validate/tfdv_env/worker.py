@@ -8,8 +8,13 @@ import json
 import os
 import sys
 import traceback
+import types
 from pathlib import Path
 from typing import Any
+
+# TFDV imports farmhash for skew detection and feature partitions, neither of which is used here. It has no
+# wheels, so the pins leave it out: installing it would take a C++ compiler.
+sys.modules.setdefault("farmhash", types.ModuleType("farmhash"))
 
 import pyarrow as pa
 import pyarrow.parquet as pq
