@@ -49,15 +49,15 @@ class ReportLink(BaseOperatorLink):
         return f"{conf.get('api', 'base_url', fallback='').rstrip('/')}{PREFIX}/{ti_key.dag_id}/{operator.day}/{PAGE}"
 
 
-class _OnDay:
-    template_fields: tuple[str, ...] = ("day",)
+class _OnDay(BaseOperator):
+    template_fields = ("day",)
 
     def __init__(self, *, config_path: str, day: str = DAY, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config_path, self.day = config_path, day
 
 
-class FilesSensor(_OnDay, BaseSensorOperator):  # type: ignore[misc]
+class FilesSensor(_OnDay, BaseSensorOperator):
     def poke(self, context: Any) -> bool:
         with without_retry():
             config, date = load_config(self.config_path), parse_date(self.day)
@@ -67,7 +67,7 @@ class FilesSensor(_OnDay, BaseSensorOperator):  # type: ignore[misc]
         return not missing
 
 
-class StepOperator(_OnDay, BaseOperator):  # type: ignore[misc]
+class StepOperator(_OnDay):
     """Runs the step that the task is named after."""
 
     operator_extra_links = (ReportLink(),)
@@ -80,7 +80,7 @@ class StepOperator(_OnDay, BaseOperator):  # type: ignore[misc]
         return result.model_dump(mode="json", exclude={"learned"})
 
 
-class OutcomeOperator(_OnDay, BaseOperator):  # type: ignore[misc]
+class OutcomeOperator(_OnDay):
     """Shows the day's outcome in its log and as XComs. It reads the store, so it serves pods too."""
 
     operator_extra_links = (ReportLink(),)
@@ -95,7 +95,7 @@ class OutcomeOperator(_OnDay, BaseOperator):  # type: ignore[misc]
             context["ti"].xcom_push(key, value)
 
 
-class PromotionOperator(_OnDay, BaseOperator):  # type: ignore[misc]
+class PromotionOperator(_OnDay):
     """Emits the model's asset event. It is skipped unless the day's candidate is the deployed version."""
 
     def execute(self, context: Any) -> None:
