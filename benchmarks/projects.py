@@ -54,14 +54,14 @@ def load(project: Path) -> Task:
         return Task(
             data.features,
             data.votes,
-            _labels(project / "truth.csv", data.rows.ids()),
+            labels_of(project / "truth.csv", data.rows.ids()),
             data.encoder.transform([test], len(test)),
-            _labels(project / "answers.csv", test["id"]),
+            labels_of(project / "answers.csv", test["id"]),
             config.seed,
         )
 
 
-def _labels(path: Path, ids: pa.ChunkedArray) -> np.ndarray:
+def labels_of(path: Path, ids: pa.ChunkedArray) -> np.ndarray:
     table = pyarrow.csv.read_csv(path).to_pydict()
     by_id = dict(zip(table["id"], table["label"], strict=True))
     return np.array([by_id[name] for name in ids.to_pylist()])

@@ -133,6 +133,10 @@ def on_call(airflow, page, run, blocked, screenshots):
     page.fill("[name=password]", airflow.password)
     page.click("[type=submit]")
     page.wait_for_url(lambda url: "login" not in url)
+    for place, button, words in [("", "Dag Docs", "the day is blocked"), ("/tasks/outcome", "Task Docs", "rules' weights")]:
+        page.goto(f"{airflow.url}/dags/labelmill_churn{place}")
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_text(words).first).to_be_visible()
     for name, run_id, task, words, heading in [
         ("blocked", blocked, "validate", ["Column 'plan' is missing"], "Blocked"),
         ("outcome", run, "outcome", ["gold_auc", "big_spender", "Deployed: version"], "version"),
@@ -141,7 +145,6 @@ def on_call(airflow, page, run, blocked, screenshots):
         page.goto(address)
         for text in words:
             expect(page.get_by_text(text).first).to_be_visible()
-        expect(page.get_by_text("Task Docs")).to_be_visible()
         page.screenshot(path=screenshots / f"{name}.png")
         page.goto(f"{address}/details")
         page.goto(page.get_by_role("link", name="Report").get_attribute("href"))

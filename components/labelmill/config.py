@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from labelmill.tables import ROW_NUMBER
 from labelmill_serving import InputError, Repository
 from labelmill_serving.columns import Kind, category
 
@@ -61,10 +62,19 @@ class Data(Section):
     id: str
     features: str
     votes: str
+    sources: list[str] = []
     gold: str | None = None
     window_days: int = Field(default=30, ge=1, le=3660)
     unvoted: Literal["ignore", "negative"] = "ignore"
     vote_values: VoteValues = VoteValues()
+
+    @model_validator(mode="after")
+    def _one_table_names_its_sources(self) -> Self:
+        if self.features == self.votes and not self.sources:
+            raise ValueError("features and votes are one file. List its rule columns in data.sources.")
+        if self.id == ROW_NUMBER and self.features != self.votes:
+            raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")
+        return self
 
 
 class Columns(Section):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from labelmill.config import Config
 from labelmill.encoder import Encoder, fit_encoder
@@ -51,6 +52,7 @@ def load_dataset(config: Config, verdict: Verdict) -> Dataset:
 
 
 def _build(config: Config, verdict: Verdict) -> Dataset:
+    pa.default_memory_pool().release_unused()  # what ingest read
     window, kinds = open_window(config, verdict), verdict.kinds
     rows = window.training
     votes = rows.votes(window.sources)

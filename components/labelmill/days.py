@@ -1,6 +1,7 @@
 """Dates as users give them."""
 
 import datetime as dt
+import re
 
 from labelmill_serving import InputError
 
@@ -18,3 +19,11 @@ def parse_date(date: dt.date | str) -> dt.date:
     if date > today:
         raise InputError(f"{date} is in the future (today is {today}). Name a day that has begun.")
     return date
+
+
+def fill_date(pattern: str, date: dt.date) -> str:
+    """
+    >>> fill_date("{date}/votes_{date:%Y%m%d}.csv", dt.date(2026, 1, 31))
+    '2026-01-31/votes_20260131.csv'
+    """
+    return re.sub(r"\{date(?::([^}]+))?\}", lambda match: date.strftime(match[1] or "%Y-%m-%d"), pattern)

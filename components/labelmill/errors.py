@@ -18,7 +18,7 @@ class BlockedError(Exception):
 
 
 class UnreachableError(InputError):
-    """Remote storage did not answer, so trying again later may work."""
+    """The input did not answer, or is still being written, so trying again later may work."""
 
 
 class StepError(RuntimeError):

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_strings
 
+CHUNK = 65_536
 ASIDE_SHARE = 0.1
 GOLD_ASIDE_SHARE = 0.7
 
@@ -22,7 +23,16 @@ def spell(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def read_ids(table: pa.Table, column: str, file: str) -> pa.Array:
-    ids = spell(table[column])
+    values = table[column]
+    ids = spell(values)
+    rounded = pc.match_substring_regex(ids, r"^\d[.,]\d+[eE]\+\d\d$")
+    if pa.types.is_floating(values.type):
+        rounded = pc.greater_equal(pc.abs(values), 2.0 ** (53 if values.type == pa.float64() else 24))
+    if (row := pc.index(rounded, True).as_py()) >= 0:
+        raise InputError(
+            f"{file}, column {column!r}, row {row + 1}: the id {ids[row].as_py()} was stored as a floating-point "
+            "number, which rounds long ids. Write the file again from its source, with the ids as text."
+        )
     empty = pc.index(ids, "").as_py()
     if empty >= 0:
         raise InputError(f"{file}, column {column!r}, row {empty + 1}: the id is empty. Give each row an id.")
@@ -35,7 +45,8 @@ def keys(ids: pa.Array) -> np.ndarray:
     >>> hex(keys(pa.array(["abc"]))[0])
     '0xba7816bf8f01cfea'
     """
-    digests = b"".join(hashlib.sha256(value.encode()).digest()[:8] for value in ids.to_pylist())
+    parts = (ids[start : start + CHUNK].cast(pa.large_binary()).to_pylist() for start in range(0, len(ids), CHUNK))
+    digests = b"".join(b"".join([hashlib.sha256(value).digest()[:8] for value in part]) for part in parts)
     return np.frombuffer(digests, ">u8").astype(np.uint64)
 
 
@@ -48,7 +59,8 @@ def positions(wanted: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
     """Where each wanted key is among the sorted keys, or -1."""
     if not len(sorted_keys):
         return np.full(len(wanted), -1)
-    found = np.minimum(np.searchsorted(sorted_keys, wanted), len(sorted_keys) - 1)
+    order, found = np.argsort(wanted), np.empty(len(wanted), int)  # sorted lookups stay in the cache
+    found[order] = np.minimum(np.searchsorted(sorted_keys, wanted[order]), len(sorted_keys) - 1)
     return np.where(sorted_keys[found] == wanted, found, -1)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelmill_serving.columns import Kind, as_categories, as_numbers, as_strings
+from labelmill_serving.columns import Kind, as_categories, as_numbers, as_texts
 
 SAMPLE = 20_000
 TEXT_WORDS = 3
@@ -19,8 +19,8 @@ def infer_kind(values: pa.ChunkedArray) -> Kind | None:
     """
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         return None if np.isnan(as_numbers(values)[0]).all() else "numeric"
-    present = as_categories(values)
-    present = present.filter(pc.not_equal(present, ""))[:SAMPLE]
+    present = as_texts(values)
+    present = as_categories(present.filter(pc.not_equal(present, ""))[:SAMPLE])
     if not len(present):
         return None
     # A few stray words among numbers are a fault for validation to name, not a different kind.
@@ -39,6 +39,6 @@ def typed(table: pa.Table, kinds: dict[str, Kind]) -> pa.Table:
         if kind == "numeric":
             columns[name] = pa.array(as_numbers(table[name])[0], from_pandas=True)
         else:
-            strings = as_categories(table[name]) if kind == "categorical" else as_strings(table[name])
+            strings = as_categories(table[name]) if kind == "categorical" else as_texts(table[name])
             columns[name] = pc.if_else(pc.equal(strings, ""), None, strings)
     return pa.table(columns)

@@ -6,10 +6,10 @@ import logging
 
 from labelmill.announcing import announce
 from labelmill.config import Config
-from labelmill.days import parse_date
+from labelmill.days import fill_date, parse_date
 from labelmill.errors import need_extras
 from labelmill.gate import promote as gate
-from labelmill.ingest import ingest
+from labelmill.ingest import ingest, missing_inputs
 from labelmill.outcome import Outcome, outcome_of
 from labelmill.pruning import prune
 from labelmill.report import report
@@ -41,6 +41,16 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
     distill(config, date)
     export(config, date)
     return conclude(config, date, promote)
+
+
+def catch_up(config: Config, date: dt.date | str) -> None:
+    """Ingest and validate the earlier days of `date`'s window that have files, without training on each."""
+    last = parse_date(date)
+    for day in (last - dt.timedelta(back) for back in range(config.data.window_days - 1, 0, -1)):
+        if fill_date(config.data.features, day) != config.data.features and not missing_inputs(config, day):
+            ingest(config, day)
+            if (verdict := validate(config, day).result).blocking:
+                log.warning("%s is blocked, and left out. %s", day, verdict.reason)
 
 
 def check(config: Config, date: dt.date) -> Outcome | None:

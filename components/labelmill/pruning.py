@@ -11,7 +11,7 @@ from labelmill.training import DISTILL, EXPORT, TRAIN
 from labelmill.window import LATE_GOLD_DAYS
 
 KEPT_RUNS = 30
-KEPT_CANDIDATES = 30
+KEPT_CANDIDATES, KEPT_DEPLOYMENTS = 30, 50
 MODEL_SLOTS: list[Slot[Any]] = [*TRAIN.values(), DISTILL, EXPORT, EVALUATE]
 
 
@@ -25,4 +25,4 @@ def prune(config: Config, date: dt.date) -> None:
         else:
             for slot in MODEL_SLOTS:
                 slot.discard(config, day)
-    config.repository.prune(KEPT_CANDIDATES)
+    config.repository.prune(KEPT_CANDIDATES, KEPT_DEPLOYMENTS)

@@ -5,6 +5,7 @@ Writing the record is what publishes them.
 """
 
 import datetime as dt
+import functools
 import hashlib
 import json
 import logging
@@ -87,6 +88,9 @@ class Slot(Generic[R]):
             )
         return output
 
+    def damaged(self, config: Config, date: dt.date) -> bool:
+        return (day_folder(config, date) / f"{self.name}.json").exists() and self._whole(config, date) is None
+
     def cached(self, config: Config, date: dt.date, key: str) -> Output[R] | None:
         output = self._whole(config, date)
         return output if output and output.fingerprint == key else None
@@ -132,7 +136,6 @@ class Slot(Generic[R]):
         except (FileNotFoundError, NotADirectoryError):
             return None
         except DamagedError:
-            log.warning("The %s record of %s is damaged. Run that day again to rebuild it.", self.name, date)
             return None
 
     def _whole(self, config: Config, date: dt.date) -> Output[R] | None:
@@ -141,9 +144,20 @@ class Slot(Generic[R]):
             return None
         folder = day_folder(config, date) / record.folder
         for name, expected in record.files.items():
-            if not (folder / name).is_file() or sha256(folder / name) != expected:
+            if not (folder / name).is_file() or _checksum(folder / name) != expected:
                 return None
         return Output(record.result, record.fingerprint, folder)
+
+
+def _checksum(path: Path) -> str:
+    """Every step checks the window's files, so a process reads an unchanged large one only once."""
+    found = path.stat()
+    return _remembered(path, found.st_size, found.st_ctime_ns) if found.st_size > 1 << 20 else sha256(path)
+
+
+@functools.lru_cache(1024)
+def _remembered(path: Path, size: int, changed: int) -> str:
+    return sha256(path)
 
 
 def _remove(folders: Iterable[Path]) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from labelmill import ids
 from labelmill.ingest import Day
 from labelmill.kinds import typed
+from labelmill.tables import by_name
 from labelmill_serving.columns import Kind
 from labelmill_serving.history import Metric
 
@@ -78,7 +79,7 @@ class Window:
 
     def __init__(self, days: list[Day], older: list[Day]) -> None:
         self.days = days
-        self.sources = sorted({name for day in days for name in day.summary.sources})
+        self.sources = sorted({name for day in days for name in day.summary.sources}, key=by_name)
         self._all = older + days
         self._labels: dict[dt.date, np.ndarray] = {}
         self.unmatched_gold = {day.date: self._apply(day) for day in days}

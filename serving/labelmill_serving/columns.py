@@ -8,11 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
+from labelmill_serving.dates import read_date
 from labelmill_serving.errors import InputError
 
 Kind = Literal["numeric", "categorical", "text"]
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#null!", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."}
+)
 NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 
@@ -40,7 +43,7 @@ def category(value: object) -> str:
     if lower in ("true", "false"):
         return lower
     whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
+    return whole[1] if whole else str(read_date(text) or text)
 
 
 def as_strings(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -51,6 +54,13 @@ def as_strings(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         values = pc.coalesce(integers.cast(pa.string()), pc.if_else(pc.is_nan(values), None, values).cast(pa.string()))
     strings = pc.utf8_trim_whitespace(values.cast(pa.large_string())).fill_null("")
     return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
+
+
+def as_texts(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The same, with "" for every spelling of a missing value."""
+    strings = as_strings(values)
+    start = pc.utf8_lower(pc.utf8_slice_codeunits(strings, 0, 1 + max(map(len, MISSING))))
+    return pc.if_else(pc.is_in(start, pa.array(MISSING, pa.large_string())), pa.scalar("", pa.large_string()), strings)
 
 
 def as_categories(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -97,6 +107,6 @@ def feeds(table: pa.Table, columns: list[Column], first_row: int = 1) -> dict[st
                 )
             inputs[column.input] = as_float32(numbers)
         else:
-            strings = as_categories(values) if column.kind == "categorical" else as_strings(values)
+            strings = as_categories(values) if column.kind == "categorical" else as_texts(values)
             inputs[column.input] = strings.to_numpy(zero_copy_only=False)
     return inputs

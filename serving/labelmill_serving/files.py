@@ -28,13 +28,18 @@ class Document(BaseModel):
                 raise InputError(
                     f"{path} has format {found}, and this labelmill reads formats up to {FORMAT}. Upgrade labelmill."
                 )
+            if found is None:
+                raise DamagedError(f"{path} is damaged (it has no format number). Restore it from a backup.")
             return cls.model_validate(fields)
         except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
             cause = str(error).splitlines()[0]
             raise DamagedError(f"{path} is damaged ({cause}). Restore it from a backup.") from error
 
     def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json(indent=2).encode() + b"\n")
+        write_atomically(path, self.encode())
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
 
 
 class DamagedError(InputError):

@@ -12,11 +12,12 @@ from pydantic import Field
 
 from labelmill_serving.columns import Column
 from labelmill_serving.errors import InputError
-from labelmill_serving.files import DamagedError, Document, publish_folder, sha256
+from labelmill_serving.files import DamagedError, Document, publish_folder, sha256, write_atomically
 from labelmill_serving.history import Event, History, now
 from labelmill_serving.scorer import Scorer
 
 MODEL_FILE = "model.onnx"
+HISTORY_FILE, HISTORY_COPY = "history.json", "history.copy.json"  # the copy is read if the first is damaged
 METADATA_FILE = "metadata.json"
 TRAINED_FILE = "trained_keys.npy"
 REFERENCE_FILE = "reference.parquet"  # a few rows under the inputs' names, and the score that Keras gave each
@@ -52,9 +53,13 @@ class Repository:
 
     def history(self) -> History:
         try:
-            return History.read(self.path / "history.json")
+            return History.read(self.path / HISTORY_FILE)
         except FileNotFoundError:
             return History()
+        except DamagedError:
+            if not (self.path / HISTORY_COPY).exists():
+                raise
+            return History.read(self.path / HISTORY_COPY)
 
     def versions(self) -> list[str]:
         names = (folder.name for folder in self.path.glob("[0-9]*"))
@@ -75,7 +80,9 @@ class Repository:
     def scorer(self, version: str, threads: int | None = None) -> Scorer:
         model = self._file(version, MODEL_FILE)
         if sha256(model) != self.metadata(version).sha256:
-            raise DamagedError(f"{model} has changed since it was exported. Restore it, or roll back.")
+            raise DamagedError(
+                f"{model} has changed since it was exported. Run its day again to restore it, or roll back."
+            )
         return Scorer(model, threads)
 
     def trained_keys(self, version: str) -> np.ndarray:
@@ -93,22 +100,21 @@ class Repository:
         return version
 
     def add(self, source: Path) -> str:
-        """Copy an exported folder in as the next version; one that is already here keeps its number."""
-        fingerprint = Metadata.read(source / METADATA_FILE).fingerprint
+        """Copy an exported folder in as the next version. One that is here keeps its number, and is mended."""
+        ours = Metadata.read(source / METADATA_FILE)
         with self._lock():
             versions = self.versions()
             for version in reversed(versions):
-                try:
-                    if self.metadata(version).fingerprint == fingerprint:
-                        self.scorer(version)
-                        return version
-                except DamagedError:
-                    continue
+                if self._is_same(version, ours):
+                    self._mend(version, source, ours)
+                    return version
             named = [event.version for event in self.history().events if event.version]
             version = str(max(map(int, versions + named), default=0) + 1)
             draft = self.path / ".draft"
             shutil.rmtree(draft, ignore_errors=True)
-            shutil.copytree(source, draft)
+            draft.mkdir()
+            for file in source.iterdir():
+                shutil.copyfile(file, draft / file.name)
             publish_folder(draft, self.path / version)
             return version
 
@@ -117,10 +123,11 @@ class Repository:
         """The history under the repository's lock. Changes are written when the block ends."""
         with self._lock():
             history = self.history()
-            before = history.model_copy(deep=True)
             yield history
-            if history != before:
-                history.write(self.path / "history.json")
+            if history.events:
+                for path in (self.path / HISTORY_FILE, self.path / HISTORY_COPY):
+                    if not path.exists() or path.read_bytes() != history.encode():
+                        history.write(path)
 
     def rollback(self, to: str | None = None) -> Event:
         """Go back to the previous deployment, or to an earlier one, and hold promotion."""
@@ -161,13 +168,32 @@ class Repository:
             history.held = False
             return history.add(Event(action="resume", reason_code="resume", reason="Promotion resumed."))
 
-    def prune(self, keep: int) -> None:
-        """Delete candidates that were never deployed, apart from those among the newest `keep` versions."""
+    def prune(self, candidates: int, deployments: int) -> None:
+        """Keep only this many of the newest versions, and of the deployments that rollbacks would step through."""
         with self._lock():
-            for version in set(self.versions()[:-keep]) - self.history().ever_deployed():
+            needed = self.history().deployments[-deployments:]
+            for version in set(self.versions()[:-candidates]).difference(needed):
                 trash = self.path / ".pruned"
                 shutil.rmtree(trash, ignore_errors=True)
                 shutil.rmtree((self.path / version).rename(trash))
+
+    def _is_same(self, version: str, ours: Metadata) -> bool:
+        try:
+            return self.metadata(version).fingerprint == ours.fingerprint
+        except DamagedError:
+            model = self.path / version / MODEL_FILE
+            return model.is_file() and sha256(model) == ours.sha256
+
+    def _mend(self, version: str, source: Path, ours: Metadata) -> None:
+        try:
+            self.scorer(version)
+            whole, same_export = True, self.metadata(version).created_at == ours.created_at
+        except DamagedError:
+            whole = same_export = False
+        for file in source.iterdir() if same_export or not whole else ():
+            stored = self.path / version / file.name
+            if not stored.is_file() or sha256(stored) != sha256(file):
+                write_atomically(stored, file.read_bytes())
 
     def _file(self, version: str, name: str) -> Path:
         path = self.folder(version) / name

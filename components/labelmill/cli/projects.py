@@ -1,20 +1,22 @@
 """Commands that write a project."""
 
+import datetime as dt
 import logging
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from labelmill import pipeline
-from labelmill.cli.common import handled, log_to_stderr
-from labelmill.cli.display import show_outcome
+from labelmill.cli.common import DEFAULT_CONFIG, handled, log_to_stderr
+from labelmill.cli.display import printable, show_outcome
 from labelmill.config import load_config
 from labelmill.demo import HISTORY, REPLAYED, SPOILED, write_demo
 from labelmill.errors import need_extras
-from labelmill.ingest import ingest
+from labelmill.init import draft_config
 from labelmill.store import VERSION
-from labelmill.validate import validate
+from labelmill_serving import InputError
 
 app = typer.Typer()
 
@@ -33,6 +35,30 @@ def options(
 
 
 @app.command()
+def init(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Your files or folders. By default, this folder.")] = None,
+    config: Annotated[Path, typer.Option("--config", "-c", help="The config to write.")] = DEFAULT_CONFIG,
+    id_name: Annotated[str | None, typer.Option("--id", help="The id column.")] = None,
+    sources: Annotated[list[str] | None, typer.Option("--source", help="A column of votes. Repeat for each.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a config that exists.")] = False,
+) -> None:
+    """Write a config for your files, and say what was guessed."""
+    with handled():
+        if config.exists() and not force:
+            raise InputError(f"{config} exists. Pass --force to replace it.")
+        draft = draft_config(paths or [config.parent], config.absolute().parent, id_name, sources)
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text("\n".join(draft.lines) + "\n", "utf-8")
+    for line in [f"Wrote {config}.", *draft.guesses, *(f"Check: {warning}" for warning in draft.warnings)]:
+        print(printable(line))
+    if draft.ready:
+        days = draft.days or [dt.date.today()]
+        print(f"Next: labelmill run --date {days[-1]}" + f" -c {shlex.quote(str(config))}" * (config != DEFAULT_CONFIG))
+        if len(days) > 1:
+            print(f"There are {len(days)} days, from {days[0]}. Add --catch-up to learn from the earlier ones too.")
+
+
+@app.command()
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write the project.")] = Path("flights-demo"),
     replay: Annotated[bool, typer.Option(help="Run its days as well.")] = True,
@@ -47,9 +73,7 @@ def demo(
         config, logger = load_config(path), logging.getLogger("labelmill")
         print(f"Loading {len(HISTORY)} days of history.", flush=True)
         logger.setLevel(logging.ERROR)
-        for date in HISTORY:
-            ingest(config, date)
-            validate(config, date)
+        pipeline.catch_up(config, REPLAYED[0])
         logger.setLevel(logging.INFO)
         for date in REPLAYED:
             print(f"\n== {date}" + ", with one rule inverted on purpose" * (date == SPOILED), flush=True)

@@ -39,10 +39,20 @@ def _execute(step: Callable[[Config, dt.date], BaseModel], config: Path, date: s
 
 @app.command()
 def run(
-    date: DateOption, config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False, no_promote: NoPromote = False
+    date: DateOption,
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+    no_promote: NoPromote = False,
+    catch_up: Annotated[bool, typer.Option("--catch-up", help="First load the window's earlier days.")] = False,
 ) -> None:
     """Run the whole day. Exits with 0 if promoted or kept, 2 on bad input, and 3 if blocked."""
-    _execute(lambda settings, day: pipeline.run(settings, day, not no_promote), config, date, as_json)
+
+    def whole_day(settings: Config, day: dt.date) -> Outcome:
+        if catch_up:
+            pipeline.catch_up(settings, day)
+        return pipeline.run(settings, day, not no_promote)
+
+    _execute(whole_day, config, date, as_json)
 
 
 def _add_command(name: str, step: Step) -> None:

@@ -1,6 +1,7 @@
 """Turns tables of votes and of gold into 1, 0 and -1."""
 
 import datetime as dt
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +9,13 @@ import pyarrow as pa
 from labelmill import ids
 from labelmill.config import Data, VoteValues
 from labelmill.ingest.day import GOLD_SCHEMA
-from labelmill.tables import find_column
+from labelmill.tables import by_name, find_column
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_strings, category
+from labelmill_serving.dates import read_as, read_date
 
 MAX_SOURCES = 5000
+DATE_STYLES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%Y%m%d")
 
 
 def require_column(table: pa.Table, file: str, role: str, *names: str) -> str:
@@ -38,6 +41,7 @@ def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> 
     """Each source's votes, one for each of the day's rows."""
     source = find_column(table, "source", "worker")
     label = find_column(table, "label", "vote")
+    source = None if data.sources else source
     is_long = source is not None and label is not None
     id_column = require_column(table, file, "id", data.id, *(["id", "task"] if is_long else []))
     vote_ids = ids.read_ids(table, id_column, file)
@@ -47,7 +51,7 @@ def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> 
         raise InputError(
             f"{file}, column {id_column!r}: {len(strays)} of {len(rows)} rows have votes but no features, "
             f"such as id {vote_ids[strays[0]].as_py()!r} on row {strays[0] + 1}. "
-            "Add those ids to the day's features, or remove their votes."
+            "Add those ids to the day's features, or remove their votes. Ids must match as text: 7 is not 007."
         )
     if source is not None and label is not None:
         names, matrix = _long(table, file, source, label, data, vote_ids, rows, len(day_keys))
@@ -55,10 +59,12 @@ def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> 
         advice = "Keep one row for each id, or use the long form: id, source, label."
         refuse_repeats(vote_ids, keys, file, id_column, advice)
         names = [name for name in table.column_names if name != id_column]
+        if data.sources:
+            names = [require_column(table, file, "rule", name) for name in data.sources]
         matrix = _silence(len(names), len(day_keys), file)
         for votes, name in zip(matrix, names, strict=True):
             votes[rows] = _decode_votes(table, name, file, data)
-    return {name: matrix[position] for position, name in sorted(enumerate(names), key=lambda pair: pair[1])}
+    return {name: matrix[position] for position, name in sorted(enumerate(names), key=lambda pair: by_name(pair[1]))}
 
 
 def _long(
@@ -134,17 +140,25 @@ def read_gold(table: pa.Table, file: str, data: Data, date: dt.date) -> pa.Table
 
 
 def _dates(table: pa.Table, column: str, file: str, arrival: dt.date) -> pa.Array:
+    """Slashes can put the day or the month first. One way must fit every value, and none may be in the future."""
     encoded = as_strings(table[column]).dictionary_encode()
-    dates = []
-    for text in encoded.dictionary.to_pylist():
-        try:
-            date = dt.datetime.fromisoformat(text).date() if category(text) else None
-        except ValueError:
-            date = dt.date.max
-        if date and date > arrival:
-            raise InputError(
-                f"{file}, column {column!r}: got {text[:60]!r}. Give the day of the labelled row as "
-                f"YYYY-MM-DD, no later than {arrival}, or leave it empty for the id's latest row."
-            )
-        dates.append(date)
-    return pa.array(dates, pa.date32()).take(encoded.indices)
+    texts = [
+        re.sub(r"[ T]\d\d?:\d\d.*", "", text) if category(text) else None for text in encoded.dictionary.to_pylist()
+    ]
+    readings = {
+        tuple(read_date(text) or read_as(text, style) or dt.date.max if text else None for text in texts)
+        for style in DATE_STYLES
+    }
+    fitting = [dates for dates in readings if all(date <= arrival for date in dates if date)]
+    if len(fitting) == 1:
+        return pa.array(fitting[0], pa.date32()).take(encoded.indices)
+    best = min(readings, key=lambda dates: sum(date > arrival for date in dates if date))
+    odd = (
+        text
+        for place, text in enumerate(texts)
+        if (best[place] or arrival) > arrival or len({d[place] for d in fitting}) > 1
+    )
+    raise InputError(
+        f"{file}, column {column!r}: {str(next(odd))[:60]!r} {'is ambiguous' if fitting else 'is not a past date'}. "
+        f"Give the day of the labelled row as YYYY-MM-DD, no later than {arrival}, or nothing for the id's latest row."
+    )

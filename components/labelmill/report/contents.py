@@ -118,7 +118,7 @@ def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
 def _coverage_only(day: Day) -> list[Rule]:
     """A day that was validated but has no report."""
     sources, rows = day.summary.sources.items(), day.summary.rows
-    return [Rule.model_construct(name=name, coverage=tally.total / rows) for name, tally in sources]  # type: ignore[call-arg]
+    return [Rule.model_construct(name=name, coverage=tally.total / rows) for name, tally in sources]
 
 
 def _trends(days: dict[dt.date, list[Rule]]) -> Table:

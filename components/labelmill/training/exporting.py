@@ -116,5 +116,5 @@ def check_export(path: Path, rows: pa.Table, expected: np.ndarray) -> float:
 
 def _awkward_rows(schema: pa.Schema) -> pa.Table:
     """Missing values, and values that training cannot have seen."""
-    numbers, strings = [None, 1e38, -1e38], [None, "\N{SNOWMAN} ΑΓΝΩΣΤΟ 未知", "?"]
+    numbers, strings = [None, 1e38, -1e38], [None, "\N{SNOWMAN} ΑΓΝΩΣΤΟ 未知", "%"]
     return pa.table([numbers if field.type == pa.float64() else strings for field in schema], schema=schema)

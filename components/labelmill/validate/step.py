@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from labelmill.config import Config
 from labelmill.days import parse_date
-from labelmill.ingest import INGEST, Day
+from labelmill.ingest import INGEST, Day, ingest
 from labelmill.store import Output, day_folder, fingerprint, stored_days
 from labelmill.validate import votes
 from labelmill.validate.columns import check_columns
@@ -39,6 +39,7 @@ def validate(config: Config, date: dt.date | str) -> Output[Verdict]:
     date = parse_date(date)
     ingested = INGEST.require(config, date)
     day = Day(date, ingested.folder, ingested.result)
+    _mend(config, date)
     earlier = _passed_before(config, date)
     start = date - dt.timedelta(config.data.window_days - 1)
     recent = [passed for passed in earlier if passed.day.date >= start]
@@ -81,6 +82,21 @@ def accept(config: Config, date: dt.date | str) -> Output[Verdict]:
         raise InputError(f"{date} is not blocked, so there is nothing to accept.")
     Acceptance(content=ingested.result.content).write(day_folder(config, date) / "accepted.json")
     return validate(config, date)
+
+
+def _mend(config: Config, date: dt.date) -> None:
+    """Rebuild earlier days whose stored files are damaged, so that the window is what it would have been."""
+    reach = config.data.window_days + (LATE_GOLD_DAYS if config.data.gold else 0)
+    for other in (other for other in stored_days(config) if 0 < (date - other).days < reach):
+        if INGEST.damaged(config, other) or VALIDATE.damaged(config, other):
+            log.warning("The stored files of %s are damaged. Rebuilding them.", other)
+            try:
+                if INGEST.damaged(config, other):
+                    ingest(config, other)
+            except InputError as error:
+                remedy = f"To go on without that day, delete {day_folder(config, other)}."
+                raise InputError(f"the stored copy of {other} is damaged, and {error} {remedy}") from error
+            validate(config, other)
 
 
 def _is_accepted(config: Config, day: Day) -> bool:

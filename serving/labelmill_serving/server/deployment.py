@@ -96,7 +96,8 @@ class Deployment:
 
     def _switch(self) -> None:
         history = self.repository.history()
-        self.versions = sorted(history.ever_deployed(), key=int)
+        deployed = history.ever_deployed()
+        self.versions = [v for v in self.repository.versions() if v in deployed]
         # A server that starts while the deployed version is broken falls back on the ones before it.
         for version in history.deployments[::-1][: 1 if self.current else None]:
             try:

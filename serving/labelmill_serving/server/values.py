@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import orjson
 
-from labelmill_serving.columns import Column, category
+from labelmill_serving.columns import MISSING, Column, category
 from labelmill_serving.server.refusal import MAX_TEXT, RefusalError, check_rows, shown
 
 Inputs = dict[str, list[Any] | np.ndarray]
-_TYPES = {
+_TYPES: dict[str, tuple[set[type], str]] = {
     "numeric": ({float, int, type(None)}, "a number or null"),
     "categorical": ({str, int, float, bool, type(None)}, "a string, a number, a boolean or null"),
     "text": ({str, type(None)}, "a string or null"),
@@ -42,7 +42,8 @@ def clean(column: Column, values: list[Any]) -> list[Any]:
     if column.kind == "numeric":
         return values
     if column.kind == "text":
-        return [_within_limit(column, value).strip() if value else "" for value in values]
+        texts = (_within_limit(column, value or "").strip() for value in values)
+        return ["" if text[:10].lower() in MISSING else text for text in texts]
     return [
         category(_within_limit(column, value))
         if type(value) is str and len(value) > _CACHED_LENGTH

@@ -1,0 +1,20 @@
+"""Reads users' tables: CSV and its kin, JSON Lines, Parquet and Excel, local or at a URL.
+
+Text formats arrive as strings, so that nothing is lost (007, a 19-digit id) before a column's kind is known.
+"""
+
+from labelmill.tables.files import locate, open_file
+from labelmill.tables.names import ROW_NUMBER, by_name, find_column, respell, without_index
+from labelmill.tables.reading import read_batches, read_table
+
+__all__ = [
+    "ROW_NUMBER",
+    "by_name",
+    "find_column",
+    "locate",
+    "open_file",
+    "read_batches",
+    "read_table",
+    "respell",
+    "without_index",
+]

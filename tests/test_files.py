@@ -1,0 +1,223 @@
+"""Files as people save them read as the clean ones do, or are refused with the cause."""
+
+import datetime as dt
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labelmill import InputError, predict
+from labelmill.tables import read_table
+from labelmill.validate import open_window
+from labelmill_serving.columns import as_numbers, as_texts
+from synthetic import DAYS, Project, make_rows
+
+
+def text(table, **options):
+    return table.to_csv(index=False, **options)
+
+
+def workbook(table):
+    with io.BytesIO() as stream:
+        table.to_excel(stream, index=False, startrow=2)
+        return stream.getvalue()
+
+
+SAVED = {
+    "semicolons and decimal commas": lambda t: text(t, sep=";", decimal=",").encode(),
+    "quoted decimal commas": lambda t: text(t, decimal=",").encode(),
+    "tabs": lambda t: text(t, sep="\t").encode(),
+    "byte-order mark": lambda t: text(t).encode("utf-8-sig"),
+    "UTF-16": lambda t: text(t, sep="\t").encode("utf-16"),
+    "Windows-1252": lambda t: text(t).encode("cp1252"),
+    "CRLF": lambda t: text(t, lineterminator="\r\n").encode(),
+    "CR": lambda t: text(t, lineterminator="\r").encode(),
+    "gzip": lambda t: gzip.compress(text(t).encode()),
+    "xlsx": workbook,
+    "title": lambda t: ("Export, January; final\n\n" + text(t)).encode(),
+    "empty rows": lambda t: text(t).replace("\n", "\n\n" + "," * (t.shape[1] - 1) + "\n", 3).encode(),
+    "unnamed index": lambda t: t.to_csv().encode(),
+    "named index": lambda t: text(t.reset_index()).encode(),
+    "padding": lambda t: text(t).replace(",", " , ").encode(),
+    "upper-case header": lambda t: text(t.rename(columns=str.upper)).encode(),
+    "NA": lambda t: text(t, na_rep="#N/A").encode(),
+}
+
+
+def tables():
+    features, votes, truth = make_rows(200)
+    features.loc[:9, ["plan", "note"]] = ["café", "déjà vu"]
+    features.loc[10:12, ["plan", "note"]] = None
+    return {"features": features, "votes": votes, "gold": truth[:80].assign(date=DAYS[0])}
+
+
+def learned_from(project, day=DAYS[0]):
+    """All that training would be given."""
+    verdict = project.check(day)
+    window = open_window(project.config, verdict)
+    features, sources = window.rows.features(verdict.kinds), window.sources
+    return [c.to_pylist() for c in features.columns], window.rows.votes(sources).tolist(), window.rows.gold.tolist()
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("clean") / "project")
+    project.write(DAYS[0], **tables())
+    return learned_from(project)
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_features_votes_and_gold(project, clean, way):
+    for name, table in tables().items():
+        project.file(DAYS[0], f"{name}.csv").write_bytes(SAVED[way](table))
+    assert learned_from(project) == clean
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_the_input_of_predict(two_days, tmp_path, way):
+    for name, content in {
+        "clean": text(tables()["features"]).encode(),
+        "saved": SAVED[way](tables()["features"]),
+    }.items():
+        (tmp_path / name).write_bytes(content)
+        predict(two_days.config, tmp_path / name, tmp_path / f"{name}.csv")
+    assert (tmp_path / "saved.csv").read_text() == (tmp_path / "clean.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "spelled", [("1.0", "0.0", "-1.0"), ("TRUE", "false", ""), ("yes", "No", "NA"), ("+1", "-1", "0")]
+)
+def test_votes_in_other_spellings(project, clean, spelled):
+    if spelled[0] == "+1":
+        project.configure(data={"vote_values": {"positive": [1], "negative": [-1], "abstain": [0]}})
+    project.write(
+        DAYS[0], **tables() | {"votes": tables()["votes"].replace(dict(zip((1, 0, -1), spelled, strict=True)))}
+    )
+    assert learned_from(project) == clean
+
+
+@pytest.mark.parametrize(
+    "spelled", ["2026/01/01", "01.01.2026", "1 Jan 2026", "20260101", "1/1/2026", "2026-01-01 08:30"]
+)
+def test_golds_dates_in_other_spellings(project, clean, spelled):
+    project.write(DAYS[0], **tables() | {"gold": tables()["gold"].assign(date=spelled)})
+    assert learned_from(project) == clean
+
+
+def test_a_spark_folder(project, clean):
+    project.configure(data={"features": "data/{date}/parts"})
+    project.write(DAYS[0], votes=tables()["votes"], gold=tables()["gold"])
+    for number, part in enumerate([tables()["features"][:50], tables()["features"][50:]]):
+        part.to_parquet(project.file(DAYS[0], f"parts/part-{number}.snappy.parquet"))
+    for name in ("_SUCCESS", ".part-0.crc", "part-9.csv", "_temporary"):
+        project.file(DAYS[0], f"parts/{name}").touch()
+    assert "missing" in project.run(DAYS[0], status=2)["reason"]
+    project.file(DAYS[0], "parts/_temporary").unlink()
+    assert learned_from(project) == clean
+
+
+def test_ids_keep_their_zeros_and_digits_and_join_across_types(project):
+    features, votes, _ = make_rows(100)
+    long_ids = np.arange(100) + 9_000_000_000_000_000_000
+    features.assign(id=long_ids).to_parquet(project.file(DAYS[0], "features.parquet"))
+    project.write(DAYS[0], votes=votes.assign(id=long_ids.astype(str)))
+    padded = ["007", "07", *map(str, range(98))]
+    project.write(DAYS[1], features=features.assign(id=padded), votes=votes.assign(id=padded))
+    project.check(DAYS[0])
+    assert set(open_window(project.config, project.check(DAYS[1])).rows.ids().to_pylist()) == {
+        *map(str, long_ids),
+        *padded,
+    }
+
+
+def test_a_column_may_change_its_type_and_a_tiny_day_is_not_drift(project):
+    project.configure(validation={"tfdv": "require"})
+    codes = []
+    for day, (rows, age) in zip(DAYS, [(400, int), (400, float), (400, None), (10, int)], strict=False):
+        features, votes, _ = make_rows(rows, seed=day.day)
+        features["age"] = features.age.fillna(40).astype(age) if age else None
+        features.to_parquet(project.file(day, "features.parquet"))
+        project.write(day, votes=votes)
+        verdict = project.check(day)
+        assert (verdict.blocking, verdict.kinds["age"]) == ([], "numeric")
+        codes.append({finding.code for finding in verdict.findings} - {"silent_source"})
+    assert codes[1:] == [set(), {"empty_column"}, {"too_few_rows"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("features", 'id,amount\na,"1,234"\nb,"5,678"\n', "'1,234' is ambiguous"),
+        ("features", "id;amount;age\na;1,5;1.234\nb;2,25;7\n", "'1.234' is ambiguous"),
+        ("features", "id,amount\n1.23457E+18,1\n", "rounds long ids"),
+        ("features", workbook(pd.DataFrame({"id": [9 * 10**18], "amount": 1})), "rounds long ids"),
+        ("features", 'id,note\na,"never closed\nb,x\n', "quote is never closed"),
+        ("features", "id,amount,age\na,1,2\nb,1", "Expected 3 columns"),
+        ("features", "id,note\na,é\n".encode() + b"b,\xe9\n", "not UTF-8"),
+        ("features", gzip.compress(b"id,amount\n" * 100)[:-9], "whole"),
+        ("features", b"PAR1" + b"\1" * 100, "whole"),
+        ("features", b"PK\x03\x04" + b"\1" * 100, "not a workbook"),
+        ("features", "id," + ",".join(f"c{n}" for n in range(10_001)) + "\n", "the limit is 10000"),
+        ("features", "id,note\na," + "x" * (2 << 20) + "\n", "limit of 1 MiB"),
+        ("features", "id,note\na," + "x" * (17 << 20) + "\n", "longer than 8 MiB"),
+        ("votes", "id,source,label\n" + "".join(f"r0,s{n},1\n" for n in range(5001)), "1 to 5000"),
+        ("gold", "id,label,date\nr0,1,01/02/2026\n", "'01/02/2026' is ambiguous"),
+        ("gold", "id,label,date\nr0,1,soon\n", "'soon' is not a past date"),
+    ],
+    ids=lambda value: value if len(value) < 30 and isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(project, name, content, words):
+    project.write(DAYS[60], **tables())
+    project.file(DAYS[60], f"{name}.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    reason = project.run(DAYS[60], status=2)["reason"]
+    assert f"{name}.csv" in reason
+    assert words in reason
+    assert not project.config.store_path.exists()
+
+
+def test_predict_warns_of_categories_spelled_another_way(two_days, tmp_path):
+    make_rows(50)[0].assign(plan="PRO").to_csv(tmp_path / "rows.csv")
+    assert "such as 'PRO'" in two_days.cli("predict", tmp_path / "rows.csv", "-o", "-").stderr
+
+
+WORDS = st.text(st.sampled_from(list('ab é€,;|\t"\n')), max_size=12).map(lambda middle: f"x{middle}x")
+NUMBERS = st.none() | st.floats(allow_nan=False, allow_infinity=False, width=32)
+
+
+@given(
+    st.lists(st.tuples(WORDS, NUMBERS), min_size=1, max_size=8),
+    st.sampled_from([(",", "."), (";", ","), ("\t", "."), ("|", ".")]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_table_survives_any_dialect(tmp_path_factory, rows, marks, encoding, ending):
+    table = pd.DataFrame([*rows, ("x", 0.5)], columns=["note", "amount"]).rename_axis("id")
+    path = tmp_path_factory.mktemp("dialect") / "rows.csv"
+    path.write_bytes(table.to_csv(sep=marks[0], decimal=marks[1], lineterminator=ending).encode(encoding))
+    read = read_table([str(path)], ["id"])
+    assert as_texts(read["note"]).to_pylist() == table.note.tolist()
+    assert np.array_equal(as_numbers(read["amount"])[0], table.amount, equal_nan=True)
+
+
+@given(st.sampled_from(list(SAVED)), st.integers(0, 600), st.binary(max_size=6), st.booleans())
+def test_a_mangled_file_is_read_or_refused_but_never_crashes(tmp_path_factory, way, place, noise, cut):
+    content, path = SAVED[way](make_rows(8)[0]), tmp_path_factory.mktemp("mangled") / "rows.csv"
+    path.write_bytes(content[:place] + noise + (b"" if cut else content[place:]))
+    try:
+        outcome = read_table([str(path)], ["id"])
+    except InputError as error:
+        outcome = str(error)
+    assert isinstance(outcome, pa.Table) or "rows.csv" in outcome
+
+
+def test_a_date_feature_is_one_category_however_it_is_spelled(project):
+    features, votes, _ = make_rows(60)
+    project.write(
+        DAYS[0], features=features.assign(since=["2025-03-04", "04.03.2025", dt.datetime(2025, 3, 4)] * 20), votes=votes
+    )
+    assert set(learned_from(project)[0][-1]) == {"2025-03-04"}
