@@ -5,13 +5,13 @@ correlation of 0.9, as for models trained a day apart, or 0.5. The gate has its 
 """
 
 import numpy as np
-from projects import print_heading, print_row
 from scipy.stats import norm
 
 from labelmill.auc import auc, interval
 from labelmill.config import Gate
 from labelmill.gate import Evaluation
 from labelmill.gate.rules import compare
+from projects import print_heading, print_row
 
 TRIALS = 200
 LEADS = (-0.02, 0.0, 0.02)

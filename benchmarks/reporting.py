@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from projects import DATE, TASKS, labels_of, load, print_heading, print_row
 
 import labelmill
 from labelmill.auc import plain_vote
@@ -21,6 +20,7 @@ from labelmill.denoising import Denoiser
 from labelmill.labelling import label_tables, most_informative
 from labelmill.report import REPORT
 from labelmill_models import SDM
+from projects import DATE, TASKS, labels_of, load, print_heading, print_row
 
 QUEUED = 200
 
@@ -36,15 +36,25 @@ def judge(project: Path) -> tuple[list[object], np.ndarray]:
     """The figures, and the model's score for each training row."""
     with tempfile.TemporaryDirectory() as store:
         config = labelmill.load_config(shutil.copytree(project, Path(store) / "project") / "labelmill.yaml")
-        quick = {"train": config.train.model_copy(update={"baselines": []}), "validation": config.validation.model_copy(update={"tfdv": "skip"})}
+        quick = {
+            "train": config.train.model_copy(update={"baselines": []}),
+            "validation": config.validation.model_copy(update={"tfdv": "skip"}),
+        }
         config = config.model_copy(update=quick)
         labelmill.run(config, DATE)
         denoiser = Denoiser(config)
         rules = REPORT.require(config, denoiser.date).result.rules
         labels = pa.concat_tables(label_tables(denoiser, "id"))
-        votes, truth = denoiser.window.rows.votes([rule.name for rule in rules]), labels_of(project / "truth.csv", labels["id"])
+        votes, truth = (
+            denoiser.window.rows.votes([rule.name for rule in rules]),
+            labels_of(project / "truth.csv", labels["id"]),
+        )
         flagged = [j for j, rule in enumerate(rules) if any(f.kind in ("useless", "backwards") for f in rule.flags)]
-        errors = [abs(r.estimated_accuracy - (v == truth)[v >= 0].mean()) for r, v in zip(rules, votes.T, strict=True) if r.votes >= 30]
+        errors = [
+            abs(r.estimated_accuracy - (v == truth)[v >= 0].mean())
+            for r, v in zip(rules, votes.T, strict=True)
+            if r.votes >= 30
+        ]
         majority = plain_vote(votes, "ignore")
         figures = [
             len(rules),
@@ -59,7 +69,17 @@ def judge(project: Path) -> tuple[list[object], np.ndarray]:
 
 
 def main(folder: Path) -> None:
-    print_heading("Task", "Rules", "Flagged", "Falsely", "Error of estimated accuracy", "Vote's accuracy", "Labels'", "Random", "Queue")
+    print_heading(
+        "Task",
+        "Rules",
+        "Flagged",
+        "Falsely",
+        "Error of estimated accuracy",
+        "Vote's accuracy",
+        "Labels'",
+        "Random",
+        "Queue",
+    )
     for name in TASKS:
         (figures, scores), task, random = judge(folder / name), load(folder / name), np.random.default_rng(0)
         for rows in (random.permutation(len(scores))[:QUEUED], most_informative(scores, QUEUED, random)):

@@ -25,7 +25,9 @@ def write_project(folder: Path, rows: int) -> None:
     numbers, codes = random.normal(size=(22, rows)), random.integers(12, size=(8, rows), dtype=np.int8)
     truth = (numbers[:6].sum(axis=0) + (codes[0] < 4) + random.logistic(size=rows) > 2).astype(np.int8)
     levels, ids = pa.array([f"level {number}" for number in range(12)]), {"id": pa.array(np.arange(rows))}
-    features = {f"n{i}": column for i, column in enumerate(numbers)} | {f"c{i}": levels.take(c) for i, c in enumerate(codes)}
+    features = {f"n{i}": column for i, column in enumerate(numbers)} | {
+        f"c{i}": levels.take(c) for i, c in enumerate(codes)
+    }
     pq.write_table(pa.table(ids | features), folder / "features.parquet")
     votes = {
         f"rule{i}": np.where(random.random(rows) < 0.5, truth ^ (random.random(rows) > accuracy), -1)
@@ -40,7 +42,9 @@ def measure(rows: int) -> tuple[float, float, int]:
     with tempfile.TemporaryDirectory() as scratch:
         write_project(Path(scratch), rows)
         start, peak = time.perf_counter(), 0
-        run = psutil.Popen([sys.executable, "-m", "labelmill", "run", "--date", "2026-01-01"], cwd=scratch, stdout=subprocess.DEVNULL)
+        run = psutil.Popen(
+            [sys.executable, "-m", "labelmill", "run", "--date", "2026-01-01"], cwd=scratch, stdout=subprocess.DEVNULL
+        )
         while run.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(process.memory_info().rss for process in [run, *run.children()]))

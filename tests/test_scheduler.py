@@ -133,7 +133,10 @@ def on_call(airflow, page, run, blocked, screenshots):
     page.fill("[name=password]", airflow.password)
     page.click("[type=submit]")
     page.wait_for_url(lambda url: "login" not in url)
-    for place, button, words in [("", "Dag Docs", "the day is blocked"), ("/tasks/outcome", "Task Docs", "rules' weights")]:
+    for place, button, words in [
+        ("", "Dag Docs", "the day is blocked"),
+        ("/tasks/outcome", "Task Docs", "rules' weights"),
+    ]:
         page.goto(f"{airflow.url}/dags/labelmill_churn{place}")
         page.get_by_role("button", name=button).click()
         expect(page.get_by_text(words).first).to_be_visible()

@@ -53,7 +53,7 @@ def id_column(features: pa.Table, votes: pa.Table | None) -> str | None:
 
 
 def rule_columns(table: pa.Table) -> list[str]:
-    """Columns of votes that abstain with -1 or are named like rules. Failing those, ones that only ever vote one way."""
+    """Columns of votes that abstain with -1 or are named like rules. Failing those, ones that vote only one way."""
     candidates = [name for name in table.column_names if holds_votes(table[name]) and not LABEL_NAME.search(name)]
     seen = {name: set(spellings(table[name])) for name in candidates}
     abstaining = [name for name in candidates if "-1" in seen[name]]
