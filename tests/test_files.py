@@ -78,6 +78,21 @@ def test_features_votes_and_gold(project, clean, way):
     assert learned_from(project) == clean
 
 
+@pytest.mark.parametrize("options", [{}, {"indent": 2}, {"lines": True}], ids=str)
+def test_json_files_as_pandas_and_spark_write_them(project, clean, options):
+    for name, table in tables().items():
+        table.astype({"date": str} if name == "gold" else {}).to_json(
+            project.file(DAYS[0], f"{name}.json"), orient="records", **options
+        )
+    assert learned_from(project) == clean
+
+
+def test_a_wrench_split_is_one_table(tmp_path):
+    (tmp_path / "train.json").write_text('{\n"007": {"data": {"text": "hi"}, "label": 1, "weak_labels": [-1, 0]}}')
+    expected = {"id": "007", "text": "hi", "label": "1", "rule_0": "-1", "rule_1": "0"}
+    assert read_table([str(tmp_path / "train.json")]).to_pylist() == [expected]
+
+
 @pytest.mark.parametrize("way", SAVED)
 def test_the_input_of_predict(two_days, tmp_path, way):
     for name, content in {

@@ -48,7 +48,8 @@ def _score_file(
         if first_row == 1:
             _warn_of_unseen(file, table, known)
         first_row += len(scores)
-        columns = [as_strings(ids) if ids_as_text else ids, pa.array(scores), pa.repeat(version, len(scores))]
+        as_text = ids_as_text or ids.type == pa.large_string()
+        columns = [as_strings(ids) if as_text else ids, pa.array(scores), pa.repeat(version, len(scores))]
         yield pa.table(columns, names=[id_name, "score", "version"])
 
 

@@ -105,7 +105,7 @@ def _sample(series: Series, base: Path) -> pa.Table:
         table = next((batch for batch in tables.read_batches(file) if len(batch)), None)
         if table is not None:
             numbers = [name for name in table.column_names if not len(as_numbers(pa.array([name]))[1])]
-            if 0 < len(numbers) < table.num_columns and len(numbers) > table.num_columns / 4:
+            if table.num_columns / 5 <= len(numbers) < table.num_columns:
                 raise InputError(f"{file} seems to have no header: it starts with {table.column_names[:4]}. Add one.")
             return table[:SAMPLE_ROWS]
     raise InputError(f"{pattern} has no rows.")

@@ -1,4 +1,4 @@
-"""Reads users' tables: CSV and its kin, JSON Lines, Parquet and Excel, local or at a URL.
+"""Reads users' tables: CSV and its kin, JSON, Parquet and Excel, local or at a URL.
 
 Text formats arrive as strings, so that nothing is lost (007, a 19-digit id) before a column's kind is known.
 """

@@ -1,8 +1,6 @@
-"""Parquet, JSON Lines and Excel workbooks."""
+"""Parquet and Excel workbooks."""
 
 import datetime as dt
-import itertools
-import json
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -11,9 +9,9 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from labelmill.tables.names import header, header_row
+from labelmill.tables.records import BATCH_ROWS, json_cell
 from labelmill_serving import InputError
 
-BATCH_ROWS = 65_536
 EXACT_DIGITS = 1e15  # a spreadsheet rounds whole numbers from here up
 
 
@@ -22,30 +20,6 @@ def read_parquet(stream: IO[bytes], name: str) -> Iterator[pa.Table]:
     kept = header(file.schema_arrow.names, name)
     for batch in file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
         yield pa.table({column: _scalars(batch.column(place)) for place, column in kept.items()})
-
-
-def read_json_lines(text: IO[str], name: str) -> Iterator[pa.Table]:
-    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-    keys: dict[str, None] = {}
-    while chunk := list(itertools.islice(lines, BATCH_ROWS)):
-        rows = []
-        for number, line in chunk:
-            try:
-                row = json.loads(line, parse_int=str, parse_float=str, parse_constant=str)
-            except json.JSONDecodeError:
-                row = None
-            if not isinstance(row, dict):
-                raise InputError(
-                    f"{name}, line {number}: expected one JSON object, got {line.strip()[:60]!r}. "
-                    "JSON Lines has one whole object on each line."
-                )
-            keys |= dict.fromkeys(row)
-            rows.append(row)
-        names = list(keys)
-        columns = {
-            column: [_cell(row.get(names[place])) for row in rows] for place, column in header(names, name).items()
-        }
-        yield pa.table({column: pa.array(values, pa.large_string()) for column, values in columns.items()})
 
 
 def read_workbook(stream: IO[bytes], name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
@@ -89,8 +63,4 @@ def _scalars(values: pa.Array) -> pa.Array:
     try:
         return values.cast(pa.large_string())
     except pa.ArrowException:  # lists, structs, bytes
-        return pa.array(map(_cell, values.to_pylist()), pa.large_string())
-
-
-def _cell(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, default=str)
+        return pa.array(map(json_cell, values.to_pylist()), pa.large_string())

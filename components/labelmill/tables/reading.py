@@ -16,6 +16,7 @@ from labelmill.tables.delimited import read_delimited
 from labelmill.tables.files import open_file
 from labelmill.tables.names import ROW_NUMBER
 from labelmill.tables.numbers import NumberReader
+from labelmill.tables.records import read_json
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_strings
 
@@ -79,7 +80,7 @@ def _batches(stream: Any, name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
     if "\0" in start[:200]:
         raise InputError(f"{name} is not a table that labelmill reads. Save it as UTF-8 CSV, JSON Lines or Parquet.")
     if start[0] == "{" or lower.endswith((".json", ".jsonl", ".ndjson")):
-        return formats.read_json_lines(io.TextIOWrapper(stream, encoding), name)
+        return read_json(io.TextIOWrapper(stream, encoding), name, lower.endswith(".json"))
     return read_delimited(stream, encoding, name, keys)
 
 
