@@ -105,7 +105,14 @@ def test_the_input_of_predict(two_days, tmp_path, way):
 
 
 @pytest.mark.parametrize(
-    "spelled", [("1.0", "0.0", "-1.0"), ("TRUE", "false", ""), ("yes", "No", "NA"), ("+1", "-1", "0")]
+    "spelled",
+    [
+        ("1.0", "0.0", "-1.0"),
+        ("TRUE", "false", ""),
+        ("yes", "No", "NA"),
+        ("+1", "-1", "0"),
+        ("1.0e+00", "0E+00", "-1E+00"),
+    ],
 )
 def test_votes_in_other_spellings(project, clean, spelled):
     if spelled[0] == "+1":
@@ -236,3 +243,18 @@ def test_a_date_feature_is_one_category_however_it_is_spelled(project):
         DAYS[0], features=features.assign(since=["2025-03-04", "04.03.2025", dt.datetime(2025, 3, 4)] * 20), votes=votes
     )
     assert set(learned_from(project)[0][-1]) == {"2025-03-04"}
+
+
+@pytest.mark.parametrize(
+    ("spell", "words"),
+    [
+        (lambda row: f"{1 + row % 12}/3/2025", "day or the month first"),
+        (lambda row: f"{row}.5 kg", "drop the unit"),
+        (lambda row: f"{row}.5" if row % 10 else "#DIV/0!", "'#DIV/0!'"),
+    ],
+)
+def test_a_column_that_may_be_misread_is_named(project, spell, words):
+    features, votes, _ = make_rows(40)
+    project.write(DAYS[0], features=features.assign(odd=[spell(row) for row in range(40)]), votes=votes)
+    (finding,) = project.check(DAYS[0]).findings
+    assert (finding.subject, words in finding.message) == ("odd", True)

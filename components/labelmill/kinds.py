@@ -5,10 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelmill_serving.columns import Kind, as_categories, as_numbers, as_texts
+from labelmill_serving.dates import readings
 
 SAMPLE = 20_000
 TEXT_WORDS = 3
 TEXT_DISTINCT = 0.3
+FEW_VALUES = 20
+WITH_UNIT = r"^(?:[$€£¥] ?[+-]?\d[\d,.]*|[+-]?\d[\d,.]* ?(?:[%$€£¥]|\pL{1,4}))$"
 
 
 def infer_kind(values: pa.ChunkedArray) -> Kind | None:
@@ -24,12 +27,26 @@ def infer_kind(values: pa.ChunkedArray) -> Kind | None:
     if not len(present):
         return None
     # A few stray words among numbers are a fault for validation to name, not a different kind.
-    if len(as_numbers(present)[1]) <= 0.02 * len(present):
+    numbers, words = as_numbers(present)
+    measured = len(np.unique(numbers)) > FEW_VALUES
+    if len(words) <= (0.2 if measured else 0.02) * len(present):
         is_code = pc.any(pc.match_substring_regex(present, r"^0\d+$")).as_py()
         return "categorical" if is_code else "numeric"
-    words = pc.mean(pc.list_value_length(pc.utf8_split_whitespace(present))).as_py()
+    length = pc.mean(pc.list_value_length(pc.utf8_split_whitespace(present))).as_py()
     varied = len(present.unique()) > min(TEXT_DISTINCT * len(present), 1000)
-    return "text" if words >= TEXT_WORDS and varied else "categorical"
+    return "text" if length >= TEXT_WORDS and varied else "categorical"
+
+
+def doubt(values: pa.ChunkedArray) -> str | None:
+    """Why a categorical column may not have been read as its author meant."""
+    distinct = as_categories(values[:SAMPLE]).unique()
+    dates = distinct.filter(pc.match_substring_regex(distinct, r"^\d\d?/\d\d?/\d{4}")).to_pylist()
+    if unclear := next((text for text in dates if len(readings(text)) > 1), None):
+        return f"{unclear!r} could have the day or the month first, so it is kept as typed. Write dates as YYYY-MM-DD."
+    amounts = distinct.filter(pc.match_substring_regex(distinct, WITH_UNIT))
+    if len(amounts) > max(FEW_VALUES, 0.8 * len(distinct)):
+        return f"values such as {amounts[0].as_py()[:60]!r} are read as categories. If they are amounts, drop the unit."
+    return None
 
 
 def typed(table: pa.Table, kinds: dict[str, Kind]) -> pa.Table:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from labelmill import tables
 from labelmill.config import Config
 from labelmill.ingest.labels import require_column
+from labelmill.kinds import doubt
 from labelmill.writing import write_table
 from labelmill_serving import InputError, Scorer
 from labelmill_serving.columns import as_categories, as_strings
@@ -58,7 +59,9 @@ def _warn_of_unseen(file: str, table: pa.Table, known: dict[str, list[str]]) -> 
     for name, values in known.items():
         seen = as_categories(table[name])
         unseen = seen.filter(pc.invert(pc.is_in(seen, pa.array([*values, ""], seen.type))))
-        if len(unseen) > len(seen) / 2 >= 5:
+        if unclear := doubt(pa.chunked_array([unseen])):
+            log.warning("%s, column %r: %s", file, name, unclear)
+        elif len(unseen) > len(seen) / 2 >= 5:
             log.warning(
                 "%s, column %r: most values, such as %r, are unknown to the model, which knows ones such as %r.",
                 *(file, name, unseen[0].as_py()[:60], values[0][:60]),

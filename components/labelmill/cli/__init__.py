@@ -1,5 +1,7 @@
 """The `labelmill` command."""
 
+import io
+import sys
 from importlib.metadata import entry_points
 
 import typer
@@ -21,4 +23,6 @@ for entry in entry_points(group="labelmill.commands"):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a rule's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="labelmill")

@@ -11,7 +11,7 @@ from labelmill.config import Data, VoteValues
 from labelmill.ingest.day import GOLD_SCHEMA
 from labelmill.tables import by_name, find_column
 from labelmill_serving import InputError
-from labelmill_serving.columns import as_strings, category
+from labelmill_serving.columns import NUMBER, as_strings, category
 from labelmill_serving.dates import read_as, read_date
 
 MAX_SOURCES = 5000
@@ -116,6 +116,8 @@ def _decode(table: pa.Table, column: str, file: str, meanings: dict[str, int], w
     labels = []
     for position, spelling in enumerate(spellings):
         label = meanings.get(category(spelling).lower().removeprefix("+"))
+        if label is None and re.fullmatch(NUMBER, spelling):  # NumPy's savetxt writes 1.000000e+00
+            label = meanings.get(category(float(spelling)))
         if label is None:
             raise InputError(
                 f"{file}, column {column!r}, row {np.argmax(which == position) + 1}: "

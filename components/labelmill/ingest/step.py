@@ -102,6 +102,8 @@ def _read_features(config: Config, files: list[str], earlier: list[Ingested]) ->
     table = tables.respell(_read_rows(files, [config.data.id], known), known)
     id_column = labels.require_column(table, file, "id", config.data.id)
     row_ids = ids.read_ids(table, id_column, file)
+    if row_ids[-1].as_py().lower() in ("total", "totals", "grand total", "sum"):
+        log.warning("%s: the last row's id is %r. If it sums the others, remove it.", file, row_ids[-1].as_py())
     keys = ids.keys(row_ids)
     labels.refuse_repeats(row_ids, keys, file, id_column, "Keep one row for each id in a day.")
     names = sorted(set(table.column_names) - {id_column, *_dropped(config), *config.data.sources}, key=tables.by_name)

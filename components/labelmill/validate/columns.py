@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from labelmill.config import Columns
 from labelmill.ingest import Day
-from labelmill.kinds import infer_kind
+from labelmill.kinds import doubt, infer_kind
 from labelmill.validate.verdict import Finding, block, warn
 from labelmill_serving.columns import Kind, as_categories, as_numbers
 
@@ -37,6 +37,8 @@ def check_columns(
         if kept and name not in kept:
             message = f"Column {name!r} is new ({kind}). A model that needs it waits for `deploy`."
             findings.append(warn("new_column", name, message))
+        if kind == "categorical" and (unclear := doubt(values)):
+            findings.append(warn("unclear_values", name, f"Column {name!r}: {unclear}"))
         fault = None
         if kind == "numeric":
             fault = _words_among_numbers(name, values)
