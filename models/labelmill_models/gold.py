@@ -16,8 +16,8 @@ from labelmill_models.probe import Probe, Ridge
 
 TO_CORRECT, TO_CALIBRATE = 5, 10  # labels in each class
 MAX_ROWS = 100_000
-PRIOR_ERROR = 0.4  # how far, in logits, a model of the votes is expected to be from the truth
-PRIOR_WIDTH = 1.0  # how far the penalty may stray from what that implies, in natural logarithms
+PRIOR_ERROR = 0.12  # how far, in logits for each feature, a model of the votes is expected to be from the truth
+PRIOR_WIDTH = 0.7  # how far the penalty may stray from what that implies, in natural logarithms
 TRUNK_FACTOR, TOWER_PENALTY = 0.3, 3.0  # true labels need less restraint than votes, and few rows more
 
 
@@ -46,7 +46,7 @@ def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) ->
 
 def _penalty(probe: Probe, errors: np.ndarray, base_rate: float) -> Ridge:
     """The likeliest penalty, given the prior and how well each predicts the errors out of sample."""
-    expected = max(probe.variance, 1) / (PRIOR_ERROR**2 * base_rate * (1 - base_rate))
+    expected = 1 / (PRIOR_ERROR**2 * base_rate * (1 - base_rate))
     steps = np.linspace(-5, 5, 21)
     misses = [((probe.dense(errors[:, None], expected * np.exp(step))[:, 0] - errors) ** 2).mean() for step in steps]
     cost = len(errors) * np.log(np.add(misses, 1e-12)) + (steps / PRIOR_WIDTH) ** 2
