@@ -135,7 +135,7 @@ def on_call(airflow, page, run, blocked, screenshots):
     page.wait_for_url(lambda url: "login" not in url)
     for place, button, words in [
         ("", "Dag Docs", "the day is blocked"),
-        ("/tasks/outcome", "Task Docs", "rules' weights"),
+        ("/tasks/outcome", "Documentation", "rules' weights"),
     ]:
         page.goto(f"{airflow.url}/dags/labelmill_churn{place}")
         page.get_by_role("button", name=button).click()

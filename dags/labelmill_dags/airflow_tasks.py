@@ -20,6 +20,7 @@ from labelmill.steps import STEPS
 from labelmill_dags.airflow_plugin import PREFIX
 
 DAY = "{{ ti.xcom_pull(task_ids='day') }}"
+LOG_WIDTH = 110
 
 
 @contextlib.contextmanager
@@ -40,13 +41,16 @@ def resolve_day(**context: Any) -> str:
         return parse_date(context["params"].get("date") or start.astimezone(dt.UTC).date()).isoformat()
 
 
+def report_url(dag_id: str, day: str) -> str:
+    return f"{conf.get('api', 'base_url', fallback='').rstrip('/')}{PREFIX}/{dag_id}/{day}/{PAGE}"
+
+
 class ReportLink(BaseOperatorLink):
     name = "Report"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
-        if not REPORT.find(load_config(operator.config_path), parse_date(operator.day)):
-            return ""
-        return f"{conf.get('api', 'base_url', fallback='').rstrip('/')}{PREFIX}/{ti_key.dag_id}/{operator.day}/{PAGE}"
+        found = REPORT.find(load_config(operator.config_path), parse_date(operator.day))
+        return report_url(ti_key.dag_id, operator.day) if found else ""
 
 
 class _OnDay(BaseOperator):
@@ -55,6 +59,9 @@ class _OnDay(BaseOperator):
     def __init__(self, *, config_path: str, day: str = DAY, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config_path, self.day = config_path, day
+
+    def show(self, outcome: Outcome) -> None:
+        show_outcome(outcome.model_copy(update={"report": report_url(self.dag_id, self.day)}), LOG_WIDTH)
 
 
 class FilesSensor(_OnDay, BaseSensorOperator):
@@ -76,6 +83,7 @@ class StepOperator(_OnDay):
         with without_retry():
             result = STEPS[self.task_id].run(load_config(self.config_path), parse_date(self.day))
         if isinstance(result, Outcome) and result.status == "blocked":
+            self.show(result)
             raise AirflowFailException(f"{self.day} is blocked. {result.reason}")
         return result.model_dump(mode="json", exclude={"learned"})
 
@@ -88,7 +96,7 @@ class OutcomeOperator(_OnDay):
     def execute(self, context: Any) -> None:
         with without_retry():
             outcome = outcome_of(load_config(self.config_path), parse_date(self.day))
-        show_outcome(outcome)
+        self.show(outcome)
         for key, value in outcome.model_dump(
             mode="json", include={"status", "reason", "metric", "auc", "sources"}
         ).items():

@@ -1,5 +1,6 @@
 """Results as text for a terminal. Users' names are printed as they are, never read as markup."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -32,8 +33,10 @@ def figure(value: float | None) -> str | None:
     return None if value is None else f"{value:.3f}"
 
 
-def show_outcome(outcome: Outcome) -> None:
-    print(f"{outcome.date}: {outcome.status}. {outcome.reason}")
+def show_outcome(outcome: Outcome, width: int | None = None) -> None:
+    """`width` wraps the decision, for a log viewer that would cut it off."""
+    decision = f"{outcome.date}: {outcome.status}. {outcome.reason}"
+    print(textwrap.fill(decision, width, break_on_hyphens=False) if width else decision)
     if outcome.auc:
         table(["", *outcome.auc], [[outcome.metric, *map(figure, outcome.auc.values())]])
     if outcome.sources:
