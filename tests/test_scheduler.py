@@ -141,7 +141,7 @@ def on_call(airflow, page, run, blocked, screenshots):
         page.get_by_role("button", name=button).click()
         expect(page.get_by_text(words).first).to_be_visible()
     for name, run_id, task, words, heading in [
-        ("blocked", blocked, "validate", ["Column 'plan' is missing"], "Blocked"),
+        ("blocked", blocked, "validate", ["Column 'plan' is missing", "report.html"], "Blocked"),
         ("outcome", run, "outcome", ["gold_auc", "big_spender", "Deployed: version"], "version"),
     ]:
         address = f"{airflow.url}/dags/labelmill_churn/runs/{run_id}/tasks/{task}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,7 +62,11 @@ class _OnDay(BaseOperator):
         self.config_path, self.day = config_path, day
 
     def show(self, outcome: Outcome) -> None:
-        show_outcome(outcome.model_copy(update={"report": report_url(self.dag_id, self.day)}), LOG_WIDTH)
+        """Through the task's logger: printed lines can arrive late, and land in a group that the UI folds."""
+        with contextlib.redirect_stdout(io.StringIO()) as text:
+            show_outcome(outcome.model_copy(update={"report": report_url(self.dag_id, self.day)}), LOG_WIDTH)
+        for line in text.getvalue().splitlines():
+            self.log.info("%s", line)
 
 
 class FilesSensor(_OnDay, BaseSensorOperator):
