@@ -24,6 +24,7 @@ FLOOR = 0.01
 MAX_PENALTY = 0.7  # for each row
 QUIRK = 0.04
 CERTAINTY = 3.0
+CHATTER = 1.25  # times its coverage: the share of typical evidence at which a one-class rule's weight is halved
 PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
 
 
@@ -51,10 +52,13 @@ def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
     against, favour = tallies(np.ones(used.shape))
     opinions, unit = favour - against, max(probe.variance, 1)
     ridge = Ridge(30 * unit, probe.bag_penalty(opinions.sum(axis=1), 30 * unit))
-    fitted = None
+    fitted = first = None
     for _ in range(ROUNDS):
         predicted = _foretell(probe, features, against, favour, ridge)
         witness = _standard((1 - DIRECT_SHARE) * predicted + DIRECT_SHARE * _standard(_others(opinions)))
+        first = witness if first is None else first
+        if not features.widths[0]:  # keyword rules are thin witnesses, and reweighing them alone lets a clique win
+            witness = _standard(first + witness)
         weights = _evidence(cast, witness[:, panel])
         against, favour = tallies(weights + 1e-4)
         doubt = 1 / (1 + (_correlation(favour - against, witness).clip(0) * len(rows) ** 0.5 / CERTAINTY) ** 4)
@@ -72,11 +76,10 @@ def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
         share = worth / (worth + PRIOR_GOLD)
         weights += share * (_evidence(known, _standard(gold[gold >= 0, None].astype(np.float32))) - weights)
 
-    weights *= discount
+    weights = _without_chatter(weights, used / len(votes)) * discount
     dense = _best_penalty(probe, opinions)
     ridge = Ridge(min(dense / len(rows), MAX_PENALTY) * len(votes), probe.bag_penalty(opinions.sum(axis=1), dense))
-    mass = weights * used / copies
-    typical = (weights * mass).sum(axis=1, keepdims=True) / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
+    typical = _typical(weights, used / copies)
     weights = (np.where(typical > 0, weights / np.maximum(typical, 1e-12), 1) + FLOOR) / copies
     counted = np.minimum(used, PRIOR_VOTES)
     quality = (weights * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
@@ -133,6 +136,22 @@ def _evidence(cast: np.ndarray, witness: np.ndarray) -> np.ndarray:
     leaning /= np.where(counts.min(axis=0) == 0, np.maximum(1 - counts.sum(axis=0) / cast.shape[1], 0.05), 1)
     average = np.maximum(leaning, 0).sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return np.maximum(leaning + PRIOR_VOTES * average, 0) / (counts + PRIOR_VOTES)
+
+
+def _without_chatter(weights: np.ndarray, coverage: np.ndarray) -> np.ndarray:
+    """Mute a one-class rule that fires often on slight evidence: wherever it is alone, its vote is the label.
+
+    >>> _without_chatter(np.array([[0, 0, 0], [1.0, 0.2, 0.2]]), np.array([[0, 0, 0], [0.3, 0.5, 0.01]])).round(2)[1]
+    array([0.99, 0.01, 0.2 ])
+    """
+    bar = CHATTER * _typical(weights, coverage) * coverage * (coverage.min(axis=0) == 0)
+    return weights / (1 + (bar / np.maximum(weights, 1e-6)) ** 4)
+
+
+def _typical(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each class, the weight of the votes that carry most of the say."""
+    mass = weights * counts
+    return (weights * mass).sum(axis=1, keepdims=True) / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
 
 
 def _lean(signed: np.ndarray, witness: np.ndarray) -> np.ndarray:
