@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from keras import ops
+from scipy.optimize import brentq
 from scipy.special import expit
 
 from labelmill_models import recipe
@@ -18,7 +19,8 @@ TO_CORRECT, TO_CALIBRATE = 5, 10  # labels in each class
 MAX_ROWS = 100_000
 PRIOR_ERROR = 0.12  # how far, in logits for each feature, a model of the votes is expected to be from the truth
 PRIOR_WIDTH = 0.7  # how far the penalty may stray from what that implies, in natural logarithms
-TRUNK_FACTOR, TOWER_PENALTY = 0.3, 3.0  # true labels need less restraint than votes, and few rows more
+TRUNK_FACTOR, TOWER_PENALTY = 0.3, 4.5  # true labels need less restraint than votes, and few rows more
+MOST_DAMPING, HALF_DAMPING = 0.7, 600  # the votes' model gives way to gold by up to this share; half at this many rows
 
 
 def rarer_class(gold: np.ndarray) -> int:
@@ -32,7 +34,8 @@ def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) ->
     known, labels = features[rows], gold[rows].astype(np.float32)
     logits = predict(model, known)[:, 0]
     slope, offset = platt(logits, labels, np.ones(len(labels)), firmness=3.0)
-    start = (slope * logits + offset).astype(np.float32)
+    centre, kept = slope * logits.mean() + offset, 1 - MOST_DAMPING * len(rows) / (len(rows) + HALF_DAMPING)
+    start = (centre + kept * slope * (logits - logits.mean())).astype(np.float32)
     network, base_rate = recipe.start_network(features, 0.5, seed + 2), float(labels.mean())
     ridge = _penalty(Probe(known, network.factor.numpy()), labels - expit(start), base_rate)
     penalties = recipe.penalties(network, known, ridge, base_rate)
@@ -40,8 +43,14 @@ def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) ->
     penalties |= dict.fromkeys([id(network.towers.kernel), id(network.head)], TOWER_PENALTY / len(rows))
     budget = Budget.of_steps(len(rows), 400, recipe.RATE, rounds=1)
     Loop(network, known, _loss, budget, seed, Hooks(), penalties).train(1, {"start": start, "labels": labels})
-    mix = np.append(slope * model.mix.numpy(), 1.0)
-    return Ensemble.of([*model.networks, network], mix, slope * float(model.offset) + offset)
+
+    # The penalties keep the network from making up for all the damping, which would leave the scores too timid.
+    corrected = start + predict(network, known)[:, 0, 0]
+    gain = max(1.0, slope * logits.std() / max(corrected.std(), 1e-6))
+    shift = brentq(lambda shift: expit(gain * corrected + shift).mean() - base_rate, -1e3, 1e3)
+    mix = gain * np.append(kept * slope * model.mix.numpy(), 1.0)
+    intercept = centre + kept * slope * (float(model.offset) - logits.mean())
+    return Ensemble.of([*model.networks, network], mix, gain * intercept + shift)
 
 
 def _penalty(probe: Probe, errors: np.ndarray, base_rate: float) -> Ridge:
