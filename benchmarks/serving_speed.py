@@ -105,8 +105,9 @@ def main(project: Path, kserve: str, mlserver: str) -> None:
             figures = [load(url, *request(inputs, 1, binary=False), connections) for connections in (CONNECTIONS, 1)]
             print(f"| {name} |", *(f"{rate:.0f} | {p99:.2f} |" for rate, p99 in figures), flush=True)
             if name == "labelmill":
-                served = load(url, *request(inputs, 1000, binary=True), connections=2)[0]
-    bare = bare_rate(model, inputs)
+                batch = request(inputs, 1000, binary=True)  # in turns, so that a busy spell slows both alike
+                rates = [(load(url, *batch, connections=2)[0], bare_rate(model, inputs)) for _ in range(5)]
+    served, bare = np.median(rates, axis=0)
     print(f"\n1,000-row binary batches a second: {served:.0f} served, {bare:.0f} bare, a ratio of {served / bare:.2f}")
 
 

@@ -1,5 +1,6 @@
 """Training speed, as ratios in one run: training_speed.py BANK_CLASS_PROJECT."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # as `labelmill run` has it; the stock towers are faster so too
 
 from labelmill_models import CVL, SDM, Student, paper, recipe
 from labelmill_models.sdm import COGNITION

@@ -26,6 +26,7 @@ INFER = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
 HEALTH = re.compile(r"/v2/health/(live|ready)|/v2/models/[^/]+(/versions/[^/]+)?/ready")
 JSON_LENGTH = b"inference-header-content-length"
 SMALL_BODY = 16_384  # larger bodies are read and scored off the event loop
+BRIEF_BODY = 262_144  # binary tensors of this size take a few milliseconds, if none is a text
 
 Headers = dict[bytes, bytes]
 Reply = tuple[bytes, int | None]  # the body, and the length of its JSON if binary data follows
@@ -37,7 +38,8 @@ class Application:
         self._metrics = Metrics(deployment)
         self._batcher = Batcher(self._metrics)
         self._routes = build_routes(deployment, self._metrics, guarded=bool(token))
-        self._workers = ThreadPoolExecutor(max(2, usable_cores()))
+        self._cores = usable_cores()
+        self._workers = ThreadPoolExecutor(max(2, self._cores))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, headers, start = scope["path"], dict(scope["headers"]), time.perf_counter()
@@ -87,6 +89,9 @@ class Application:
             return write(request, self._batcher.score(model, [request.inputs]))
 
         if len(body) > SMALL_BODY:
+            brief = not plain and JSON_LENGTH in headers and len(body) <= BRIEF_BODY
+            if self._cores == 1 and brief and all(column.kind != "text" for column in model.scorer.columns):
+                return alone()  # with no core to spare, a thread would only add the cost of switching
             return await asyncio.get_running_loop().run_in_executor(self._workers, alone)
         request = read()
         return write(request, await self._batcher.submit(model, request.inputs))
