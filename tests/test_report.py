@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from candidates import offer
 from labelmill.report import REPORT
 from labelmill.report.rules import describe
 from labelmill.validate import VALIDATE, open_window
@@ -180,3 +181,17 @@ def test_a_filled_in_queue_comes_back_as_gold_with_each_row_on_its_own_side(faul
         assert set(rows.ids().to_pylist()) == set(queue.id[queue.purpose == purpose].str[1:])
     assert list(map(len, sides.values())) == [40, 60]
     assert not np.isin(sides["gate"].keys, faulty.repository.trained_keys("1")).any()
+
+
+@pytest.mark.slow
+def test_three_rules_on_day_100(project, two_days, page, tmp_path):
+    project.configure(train={"baselines": []})
+    for number, day in enumerate(DAYS[:100]):
+        features, votes, truth = make_rows(120, seed=number, prefix=f"{number}-")
+        project.write(day, features=features, votes=votes.drop(columns="coin"), gold=truth[:30])
+        project.check(day)
+        if number < 99:  # a stand-in for the day's training
+            offer(project, two_days.repository.folder("1"), day, number % 7 == 0, project.repository.history().deployed)
+    visit(page, project.run(DAYS[99])["report"]).screenshot(path=tmp_path / "report.png", full_page=True)
+    assert page.locator("#rule-table tbody tr").count() == 3
+    assert all(str(day) in page.inner_text("#models") for day in (DAYS[0], DAYS[99]))
