@@ -18,10 +18,11 @@ from labelmill.training import distill, export, train
 from labelmill.training.runtime import start_tensorflow
 from labelmill.validate import VALIDATE, validate
 from labelmill.validate.tfdv_setup import UnavailableError
-from labelmill.validate.tfdv_worker import worker
+from labelmill.validate.tfdv_worker import stop_workers, worker
 from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
+LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a next day needs its head start
 
 
 def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
@@ -35,6 +36,8 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
         start_tensorflow()
     if outcome := check(config, date):
         return outcome
+    if ingested.result.rows * config.data.window_days > LARGE_WINDOW:
+        stop_workers()
     train(config, date, "sdm")
     for baseline in config.train.baselines:
         train(config, date, baseline)

@@ -12,6 +12,7 @@ from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features, apply_unvoted, check_votes
 from labelmill_models.loop import Batch, Budget, Hooks, Loop
 from labelmill_models.network import BAG_GAIN, Network, Shape
+from labelmill_models.probe import SCALING_ROWS
 
 ROUNDS, PRETRAINING, RAMP = 12, 0.25, 0.75
 MIN_GOLD = 20
@@ -52,8 +53,8 @@ class CVL(Estimator):
 
     def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         sources, votes, classes = votes.shape[1], apply_unvoted(votes, self.unvoted), len(self.classes_)
-        if not (voted := votes.max(axis=1) >= 0).all():
-            features, votes, gold = features[voted], votes[voted], gold[voted]
+        rows = np.flatnonzero(votes.max(axis=1) >= 0)
+        votes, gold, sample = votes[rows], gold[rows], features[rows[:: max(1, len(rows) // SCALING_ROWS)]]
         start = label_view.majority(votes, classes, np.random.default_rng(self.seed))
         views = {"predicted": start, "aggregated": start, "confusions": label_view.confusions(votes, start, classes)}
         views["keep"] = np.array(1.0)
@@ -70,13 +71,13 @@ class CVL(Estimator):
             )
             for seed in (2 * self.seed, 2 * self.seed + 1)
         ]
-        pair = _Pair([Network.around(features, shape) for shape in shapes])
+        pair = _Pair([Network.around(sample, shape) for shape in shapes])
         penalties = {id(variable): self.penalty for variable in pair.trainable_variables if variable.name != "bias"}
         if features.widths[1]:
-            penalties |= {id(network.embedding): BAG_GAIN**2 / len(features) / 10 for network in pair.networks}
+            penalties |= {id(network.embedding): BAG_GAIN**2 / len(rows) / 10 for network in pair.networks}
         steps = self.steps // 2 if features.widths[1] else self.steps
-        budget = Budget.of_steps(len(features), steps, 3e-3, ROUNDS, min_passes=4)
-        loop = Loop(pair, features, co_teaching_loss, budget, self.seed, hooks, penalties)
+        budget = Budget.of_steps(len(rows), steps, 3e-3, ROUNDS, min_passes=4)
+        loop = Loop(pair, features, co_teaching_loss, budget, self.seed, hooks, penalties, rows=rows)
         for number in loop.rounds(views):
             rho = float(np.interp(number, [1, max(budget.rounds, 2)], self.rho)) if number > 1 else np.inf
             arrays = {"labels": views["aggregated"].astype(np.int32)}

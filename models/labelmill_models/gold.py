@@ -37,16 +37,19 @@ def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) ->
     centre, kept = slope * logits.mean() + offset, 1 - MOST_DAMPING * len(rows) / (len(rows) + HALF_DAMPING)
     start = (centre + kept * slope * (logits - logits.mean())).astype(np.float32)
     network, base_rate = recipe.start_network(features, 0.5, seed + 2), float(labels.mean())
-    ridge = _penalty(Probe(known, network.factor.numpy()), labels - expit(start), base_rate)
+    probe, errors = Probe(known, network.factor.numpy()), labels - expit(start)
+    ridge = _penalty(probe, errors, base_rate)
     penalties = recipe.penalties(network, known, ridge, base_rate)
     penalties[id(network.trunk.kernel)] *= TRUNK_FACTOR
     penalties |= dict.fromkeys([id(network.towers.kernel), id(network.head)], TOWER_PENALTY / len(rows))
     budget = Budget.of_steps(len(rows), 400, recipe.RATE, rounds=1)
     Loop(network, known, _loss, budget, seed, Hooks(), penalties).train(1, {"start": start, "labels": labels})
 
-    # The penalties keep the network from making up for all the damping, which would leave the scores too timid.
+    # Penalties leave the scores timid. The network has seen this gold, so the probe, out of sample, says how timid.
     corrected = start + predict(network, known)[:, 0, 0]
-    gain = max(1.0, slope * logits.std() / max(corrected.std(), 1e-6))
+    honest = start + probe.predict(errors[:, None], ridge)[:, 0] / max(float(errors.var()), 1e-3)
+    spread = max(slope * logits.std(), platt(honest, labels, np.ones(len(labels)), firmness=3.0)[0] * honest.std())
+    gain = max(1.0, spread / max(corrected.std(), 1e-6))
     shift = brentq(lambda shift: expit(gain * corrected + shift).mean() - base_rate, -1e3, 1e3)
     mix = gain * np.append(kept * slope * model.mix.numpy(), 1.0)
     intercept = centre + kept * slope * (float(model.offset) - logits.mean())

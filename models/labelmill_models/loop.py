@@ -59,7 +59,10 @@ class Budget:
 
 
 class Loop:
-    """Trains `model`, or `only` some of its variables. `penalties` gives a variable's L2 penalty, by its id."""
+    """Trains `model`, or `only` some of its variables. `penalties` gives a variable's L2 penalty, by its id.
+
+    With `rows`, it trains on those rows of `features` as if they were all, and without a copy of them.
+    """
 
     def __init__(
         self,
@@ -71,14 +74,15 @@ class Loop:
         hooks: Hooks,
         penalties: dict[int, float] | None = None,
         only: list[keras.Variable] | None = None,
+        rows: np.ndarray | None = None,
     ) -> None:
         self._model, self._features, self._loss, self._budget, self._seed = (model, features, loss, budget, seed)
         self._penalties = [(penalties or {}).get(id(variable), 0.0) for variable in model.trainable_variables]
         self._moves = [only is None or any(v is other for other in only) for v in model.trainable_variables]
-        self._length = features.longest_bag()
+        self._length, self._rows = features.longest_bag(), np.arange(len(features)) if rows is None else rows
         self._hooks, replicas = hooks, hooks.strategy.num_replicas_in_sync if hooks.strategy else 1
-        self._batch = math.ceil(min(budget.batch, len(features)) / replicas) * replicas
-        self._steps = math.ceil(len(features) / self._batch) * budget.passes
+        self._batch = math.ceil(min(budget.batch, len(self._rows)) / replicas) * replicas
+        self._steps = math.ceil(len(self._rows) / self._batch) * budget.passes
         row_bytes = 4 * features.dense.shape[1] + 8 * self._length
         most = int(np.clip(CHUNK_BYTES // (row_bytes * self._batch), 1, MAX_CHUNK_STEPS))
         self._chunk = math.ceil(self._steps / math.ceil(self._steps / most))
@@ -110,7 +114,7 @@ class Loop:
 
     def train(self, number: int, arrays: dict[str, np.ndarray], **settings: float) -> np.ndarray:
         """Train for a round. Returns each row's logits, as they were when it was last trained on."""
-        rows, generator = len(self._features), np.random.default_rng([self._seed, number])
+        rows, generator = len(self._rows), np.random.default_rng([self._seed, number])
         padded = math.ceil(rows / self._batch) * self._batch  # a pass's last batch is filled from its first
         passes = [np.resize(generator.permutation(rows), padded) for _ in range(self._budget.passes)]
         order, size = np.concatenate(passes), self._chunk * self._batch
@@ -119,7 +123,7 @@ class Loop:
         for start in range(0, len(order), size):
             picked = order[start : start + size]
             filled = np.resize(picked, size)
-            inputs = self._features[filled].tensors(self._length)
+            inputs = self._features[self._rows[filled]].tensors(self._length)
             chunk = tf.nest.map_structure(
                 lambda values: tf.constant(values.reshape(self._chunk, self._batch, *values.shape[1:])),
                 (inputs, {name: values.take(filled, axis=0) for name, values in arrays.items()}),

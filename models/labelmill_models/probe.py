@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from labelmill_models.inputs import Features
 
 FOLDS = 3
+SCALING_ROWS = 10_000
 MIN_BAG_PENALTY, MAX_BAG_PENALTY, NOISE_TO_PENALTY = 1.5, 100.0, 0.6
 BAG_ITERATIONS = 6
 MAX_DENSE = 1200  # wider features are projected down to this
@@ -22,7 +23,7 @@ class Ridge(NamedTuple):
 
 def scaling(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean, and the factor that standardises it. Columns within [0, 1] keep their scale."""
-    sample = dense[:: max(1, len(dense) // 10_000)].astype(np.float64)
+    sample = dense[:: max(1, len(dense) // SCALING_ROWS)].astype(np.float64)
     deviation = sample.std(axis=0)
     bounded = (sample.min(axis=0) >= 0) & (sample.max(axis=0) <= 1)
     factor = np.where(deviation > 0, 1 / np.where(bounded | (deviation == 0), 1, deviation), 0)

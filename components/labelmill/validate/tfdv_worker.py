@@ -64,6 +64,12 @@ class Worker:
         return reply
 
 
+def stop_workers() -> None:
+    """Free this process's workers' memory. The next call of `worker` starts another."""
+    for key in [key for key in _workers if key[0] == os.getpid()]:
+        _workers.pop(key).close()
+
+
 def worker(config: Config) -> Worker:
     """The running worker for this config, started if need be."""
     named = config.validation.python
