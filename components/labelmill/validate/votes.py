@@ -58,10 +58,11 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: s
     votes, old_votes = now.votes(sources), past.votes(sources)
     overall, old_overall = plain_vote(votes, unvoted), plain_vote(old_votes, unvoted)
 
+    days = np.repeat(np.arange(len(past.parts)), [len(rows) for _, rows in past.parts])
     findings = []
     for name, cast, old in [(None, overall, old_overall), *zip(sources, votes.T, old_votes.T, strict=True)]:
         seen, margin = _agreement(cast, scores)
-        usual, old_margin = _agreement(old, old_scores)
+        usual, old_margin = _agreement_within(days, old, old_scores)
         if seen + margin < INVERTED and usual - old_margin > 0.5:
             who = "The votes look" if name is None else f"Source {name!r} looks"
             message = (
@@ -73,7 +74,7 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: s
     # The model fits the rows that it trained on too well for them to say what is usual.
     aside = ids.set_aside(past.keys)
     seen, margin = _agreement(overall, scores)
-    usual, old_margin = _agreement(old_overall[aside], old_scores[aside])
+    usual, old_margin = _agreement_within(days[aside], old_overall[aside], old_scores[aside])
     limit = 0.5 + SIGNAL_FLOOR * (usual - 0.5)
     if not findings and usual - old_margin > 0.5 and seen + margin / 2 < limit:
         message = (
@@ -88,3 +89,17 @@ def _agreement(votes: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
     cast = votes >= 0
     value = auc(votes[cast], scores[cast])
     return 0.5 if value is None else value, CERTAINTY * standard_error(votes[cast])
+
+
+def _agreement_within(days: np.ndarray, votes: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """The days' agreements, averaged. Pooled rows would also agree by how the days differ, as one day's cannot.
+
+    >>> days, votes, scores = np.array([[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1], [0, 0, 0, 1, 1, 1]])
+    >>> _agreement(votes, scores)[0] > _agreement_within(days, votes, scores)[0] == 0.5
+    True
+    """
+    each = [_agreement(votes[days == day], scores[days == day]) for day in np.unique(days)]
+    precision = sum(margin**-2 for _, margin in each)
+    if not precision:
+        return 0.5, np.inf
+    return sum(value * margin**-2 for value, margin in each) / precision, precision**-0.5
