@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labelmill import InputError, predict
+from labelmill.ingest.labels import read_gold
 from labelmill.tables import read_table
 from labelmill.validate import open_window
 from labelmill_serving.columns import as_numbers, as_texts
@@ -258,3 +259,9 @@ def test_a_column_that_may_be_misread_is_named(project, spell, words):
     project.write(DAYS[0], features=features.assign(odd=[spell(row) for row in range(40)]), votes=votes)
     (finding,) = project.check(DAYS[0]).findings
     assert (finding.subject, words in finding.message) == ("odd", True)
+
+
+@pytest.mark.parametrize("spelled", [("13/01/2026", "01/02/2026"), ("01/13/2026", "02/01/2026")])
+def test_one_gold_date_settles_how_the_others_are_read(project, spelled):
+    gold = pa.table({"id": ["a", "b"], "label": [1, 0], "date": spelled})
+    assert read_gold(gold, "gold.csv", project.config.data, DAYS[60])["date"].to_pylist() == [DAYS[12], DAYS[31]]

@@ -141,16 +141,19 @@ def read_gold(table: pa.Table, file: str, data: Data, date: dt.date) -> pa.Table
     return pa.table([keys, labels, dates], schema=GOLD_SCHEMA).filter(labels >= 0)
 
 
+def _date(text: str, style: str) -> dt.date:
+    """31/01/2026 must fit `style` although it is clear alone: that is how it settles 01/02/2026."""
+    alone = None if re.match(r"\d\d?/", text) else read_date(text)
+    return alone or read_as(text, style) or dt.date.max
+
+
 def _dates(table: pa.Table, column: str, file: str, arrival: dt.date) -> pa.Array:
     """Slashes can put the day or the month first. One way must fit every value, and none may be in the future."""
     encoded = as_strings(table[column]).dictionary_encode()
     texts = [
         re.sub(r"[ T]\d\d?:\d\d.*", "", text) if category(text) else None for text in encoded.dictionary.to_pylist()
     ]
-    readings = {
-        tuple(read_date(text) or read_as(text, style) or dt.date.max if text else None for text in texts)
-        for style in DATE_STYLES
-    }
+    readings = {tuple(_date(text, style) if text else None for text in texts) for style in DATE_STYLES}
     fitting = [dates for dates in readings if all(date <= arrival for date in dates if date)]
     if len(fitting) == 1:
         return pa.array(fitting[0], pa.date32()).take(encoded.indices)
