@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from labelmill_serving.errors import InputError
 from labelmill_serving.files import DamagedError
-from labelmill_serving.repository import CATEGORIES_FILE, REFERENCE_FILE, Categories, Repository
+from labelmill_serving.repository import CATEGORIES_FILE, HISTORY_FILE, REFERENCE_FILE, Categories, Repository
 from labelmill_serving.scorer import TOLERANCE, Scorer
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,9 @@ class Model:
 def find_repository(path: Path) -> Repository:
     """`path` is a model's folder, or a store or a `models` folder that holds just one model."""
     found = (
-        [] if (path / "history.json").exists() else [*path.glob("*/history.json"), *path.glob("models/*/history.json")]
+        []
+        if (path / HISTORY_FILE).exists()
+        else [*path.glob(f"*/{HISTORY_FILE}"), *path.glob(f"models/*/{HISTORY_FILE}")]
     )
     if len(found) > 1:
         names = ", ".join(sorted(file.parent.name for file in found))
@@ -78,7 +80,7 @@ class Deployment:
         try:
             if self.current is None:
                 self.repository = find_repository(self._path)
-            file = self.repository.path / "history.json"
+            file = self.repository.path / HISTORY_FILE
             stamp = file.read_bytes() if file.exists() else None
             if stamp != self._stamp or (self.problem and time.monotonic() >= self._retry_at):
                 self._stamp = stamp
