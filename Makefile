@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow lint pins
+.PHONY: install demo test test-unit test-slow lint pins
 
 install: .venv/installed
 
@@ -22,7 +22,10 @@ demo: install
 	touch $@
 
 test: install .venv/kserve/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-unit: install
+	$(BIN)/pytest tests/unit
 
 test-slow: install
 	LABELMILL_NEED_TOOLS=1 $(BIN)/pytest -m slow

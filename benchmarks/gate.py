@@ -7,10 +7,10 @@ correlation of 0.9, as for models trained a day apart, or 0.5. The gate has its 
 import numpy as np
 from scipy.stats import norm
 
-from labelmill.auc import auc, interval
-from labelmill.config import Gate
-from labelmill.gate import Evaluation
-from labelmill.gate.rules import compare
+from labelmill.config.schema import Gate
+from labelmill.metrics.auc import auc, interval
+from labelmill.steps.gate.decision import compare
+from labelmill.store.evaluation import Evaluation
 from projects import print_heading, print_row
 
 TRIALS = 200

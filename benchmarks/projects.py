@@ -15,9 +15,14 @@ import pyarrow.parquet as pq
 from sklearn.metrics import roc_auc_score
 
 from labelmill import load_config
-from labelmill.dataset import load_dataset
-from labelmill.ingest import ingest
-from labelmill.validate import validate
+from labelmill.config.dates import parse_date
+from labelmill.pipeline.validation import validate
+from labelmill.steps.encode.step import encode
+from labelmill.steps.ingest.step import ingest
+from labelmill.store.encoded import ENCODER
+from labelmill.store.encoder import Encoder
+from labelmill.store.matrices import EncodedWindow
+from labelmill.store.window import open_window
 from labelmill_models.inputs import Features
 
 DATE = "2026-01-01"
@@ -49,13 +54,17 @@ def load(project: Path) -> Task:
         skip = config.validation.model_copy(update={"tfdv": "skip"})
         config = config.model_copy(update={"store": store, "validation": skip})
         ingest(config, DATE)
-        data = load_dataset(config, validate(config, DATE).result)
+        verdict = validate(config, DATE).result
+        data = EncodedWindow.load(encode(config, DATE).folder)
+        encoder = Encoder.load(ENCODER.require(config, parse_date(DATE)))
+        rows = open_window(config, verdict).training
+        trained_on = rows.where(np.isin(rows.keys, data.keys))
         test = pq.read_table(project / "test.parquet")
         return Task(
-            data.features,
+            data.training.features(),
             data.votes,
-            labels_of(project / "truth.csv", data.rows.ids()),
-            data.encoder.transform([test], len(test)),
+            labels_of(project / "truth.csv", trained_on.ids()),
+            encoder.transform([test], len(test)),
             labels_of(project / "answers.csv", test["id"]),
             config.seed,
         )

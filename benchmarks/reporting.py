@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import labelmill
-from labelmill.auc import plain_vote
-from labelmill.denoising import Denoiser
-from labelmill.labelling import label_tables, most_informative
-from labelmill.report import REPORT
+from labelmill.labels.denoising import Denoiser, label_tables
+from labelmill.labels.queue import most_informative
+from labelmill.metrics.majority import plain_vote
+from labelmill.store.reported import REPORT
 from labelmill_models import SDM
 from projects import DATE, TASKS, labels_of, load, print_heading, print_row
 

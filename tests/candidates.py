@@ -5,8 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from labelmill.gate import Evaluation
-from labelmill.gate.promotion import record_decision
+from labelmill.steps.gate.promotion import record_decision
+from labelmill.store.evaluation import Evaluation
 
 
 def offer(project, template, date, better, rival):

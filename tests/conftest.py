@@ -1,7 +1,9 @@
+import json
 import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from services import tool
@@ -22,15 +24,38 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def two_days(tmp_path_factory):
-    project = Project.create(
-        tmp_path_factory.mktemp("trained") / "project",
-        validation={"tfdv": "require"},
-        report={"slices": ["plan", "age"]},
-    )
-    project.write_day(DAYS[0], rows=150, gold=0)
-    project.write_day(DAYS[1], rows=3000, gold=1500)
-    project.outcomes = [project.run(day) for day in DAYS[:2]]
+def shared(tmp_path_factory):
+    """`shared(name, build)` gives a folder that `build` filled once, for all of pytest's worker processes."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
+
+    def folder_of(name, build):
+        folder = root / name
+        with FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                build(folder)
+                (root / f"{name}.done").touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def two_days(shared):
+    """The project that `trained` copies. A test that takes this one must not change it."""
+
+    def build(folder):
+        project = Project.create(folder / "project", validation={"tfdv": "require"}, report={"slices": ["plan", "age"]})
+        project.write_day(DAYS[0], rows=150, gold=0)
+        project.write_day(DAYS[1], rows=3000, gold=1500)
+        (folder / "outcomes.json").write_text(json.dumps([project.run(day) for day in DAYS[:2]]))
+
+    folder = shared("two_days", build)
+    project = Project(folder / "project")
+    project.outcomes = json.loads((folder / "outcomes.json").read_text())
     return project
 
 

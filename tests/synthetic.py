@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from labelmill import load_config
 from labelmill.cli import app
-from labelmill.ingest import ingest
-from labelmill.validate import validate
+from labelmill.pipeline.validation import validate
+from labelmill.steps.ingest.step import ingest
 
 DAYS = [dt.date(2026, 1, 1) + dt.timedelta(offset) for offset in range(120)]
 LABELMILL = str(Path(sys.executable).with_name("labelmill"))

@@ -8,8 +8,7 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Param, TriggerRule, task
 
 from labelmill import Config, load_config
-from labelmill.steps import STEPS
-from labelmill_dags import wiring
+from labelmill.pipeline.graph import STEPS, Step, plan
 from labelmill_dags.airflow_tasks import FilesSensor, OutcomeOperator, PromotionOperator, StepOperator, resolve_day
 
 POKE_SECONDS = 60
@@ -29,6 +28,13 @@ The deployed model is untouched by a failed run.
 
 
 def build_dag(config_path: str | Path) -> DAG:
+    """The DAG `labelmill_<name>` of the project whose config is at `config_path`.
+
+    Example:
+        In a file of Airflow's DAGs folder::
+
+            churn = build_dag("/projects/churn/labelmill.yaml")
+    """
     path = Path(config_path).absolute()
     config = load_config(path)
     timeout = dt.timedelta(hours=config.airflow.timeout_hours)
@@ -53,7 +59,7 @@ def build_dag(config_path: str | Path) -> DAG:
             timeout=3600 * config.airflow.wait_hours,
             doc_md="Waits for the day's features and votes, without holding a worker.",
         )
-        steps = {name: _step(name, config, path) for name in wiring.upstream(config)}
+        first, *_, last = _add_steps(config, path)
         outcome = OutcomeOperator(
             task_id="outcome",
             config_path=str(path),
@@ -65,26 +71,30 @@ def build_dag(config_path: str | Path) -> DAG:
             outlets=[Asset(f"labelmill_{config.name}_model")],
             doc_md="Emits an asset event for a new model. Skipped when the deployed one is kept.",
         )
-        day >> files >> steps["ingest"]
-        steps["promote"] >> outcome >> promoted
-        for name, before in wiring.upstream(config).items():
-            steps[name].set_upstream([steps[other] for other in before])
-        if baselines := [steps[name] for name in wiring.baselines(config)]:
-            note = "Lets the day go on when a baseline fails."
-            (
-                baselines
-                >> EmptyOperator(task_id="baselines_done", trigger_rule=TriggerRule.ALL_DONE, doc_md=note)
-                >> steps["evaluate"]
-            )
+        day >> files >> first
+        last >> outcome >> promoted
     return dag
 
 
-def _step(name: str, config: Config, path: Path) -> BaseOperator:
-    options: dict[str, Any] = {"doc_md": STEPS[name].summary}
-    if STEPS[name].trains:
+def _add_steps(config: Config, path: Path) -> list[BaseOperator]:
+    """A task for each step of the graph, in order."""
+    tasks: dict[str, BaseOperator] = {}
+    for step in plan(config):
+        tasks[step.name] = _task(step, config, path)
+        tasks[step.name].set_upstream([tasks[name] for name in step.after if not STEPS[name].baseline])
+        if baselines := [tasks[name] for name in step.after if STEPS[name].baseline]:
+            note = "Lets the day go on when a baseline fails."
+            done = EmptyOperator(task_id="baselines_done", trigger_rule=TriggerRule.ALL_DONE, doc_md=note)
+            baselines >> done >> tasks[step.name]
+    return list(tasks.values())
+
+
+def _task(step: Step, config: Config, path: Path) -> BaseOperator:
+    options: dict[str, Any] = {"doc_md": step.summary}
+    if step.uses_gpu:
         options |= config.airflow.model_dump(include={"queue", "pool"}, exclude_none=True)
     if config.kubernetes:
         from labelmill_dags.airflow_pods import pod_task
 
-        return pod_task(name, config, path, **options)
-    return StepOperator(task_id=name, config_path=str(path), **options)
+        return pod_task(step, config, path, **options)
+    return StepOperator(task_id=step.name, config_path=str(path), **options)

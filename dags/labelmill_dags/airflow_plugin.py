@@ -27,7 +27,7 @@ def _build(airflow_app: Any) -> Any:
     from fastapi.responses import FileResponse
 
     from labelmill import load_config
-    from labelmill.report import REPORT
+    from labelmill.store.reported import REPORT
 
     app = FastAPI(openapi_url=None)
     app.state = airflow_app.state

@@ -9,7 +9,7 @@ from kubernetes.client import models as k8s
 
 from labelmill import Config
 from labelmill.cli.common import BAD_INPUT, BLOCKED
-from labelmill.steps import STEPS
+from labelmill.pipeline.graph import Step
 from labelmill_dags import wiring
 from labelmill_dags.airflow_tasks import DAY, ReportLink
 
@@ -36,26 +36,26 @@ class StepPodOperator(KubernetesPodOperator):
             raise
 
 
-def pod_task(step: str, config: Config, config_path: Path, **options: Any) -> StepPodOperator:
+def pod_task(step: Step, config: Config, config_path: Path, **options: Any) -> StepPodOperator:
     assert config.kubernetes
-    pods, trains = config.kubernetes, STEPS[step].trains
-    gpus = {"nvidia.com/gpu": str(pods.gpus)} if trains and pods.gpus else None
+    pods = config.kubernetes
+    gpus = {"nvidia.com/gpu": str(pods.gpus)} if step.uses_gpu and pods.gpus else None
     claim = k8s.V1PersistentVolumeClaimVolumeSource(claim_name=pods.claim)
     return StepPodOperator(
-        task_id=step,
+        task_id=step.name,
         config_path=str(config_path),
-        name=f"labelmill-{step.replace('_', '-')}",
+        name="-".join(["labelmill", *step.arguments]),
         namespace=pods.namespace,
         image=pods.image,
         cmds=["labelmill"],
-        arguments=wiring.arguments(step, config_path, DAY),
+        arguments=[*step.arguments, "--date", DAY, "--config", str(config_path)],
         service_account_name=pods.service_account,
         env_from=[k8s.V1EnvFromSource(secret_ref=k8s.V1SecretEnvSource(name=pods.secret))] if pods.secret else None,
         volumes=[k8s.V1Volume(name="project", persistent_volume_claim=claim)],
         volume_mounts=[k8s.V1VolumeMount(name="project", mount_path=wiring.mount_path(config))],
         container_resources=k8s.V1ResourceRequirements(requests=pods.requests or None, limits=gpus),
-        node_selector=pods.node_selector if trains else None,
-        tolerations=[k8s.V1Toleration(**item.model_dump()) for item in pods.tolerations] if trains else None,
+        node_selector=pods.node_selector if step.uses_gpu else None,
+        tolerations=[k8s.V1Toleration(**item.model_dump()) for item in pods.tolerations] if step.uses_gpu else None,
         termination_message_policy="FallbackToLogsOnError",
         log_pod_spec_on_failure=False,
         startup_timeout_seconds=START_SECONDS,

@@ -10,14 +10,14 @@ from airflow.sdk import Asset, BaseOperator, BaseOperatorLink, BaseSensorOperato
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from labelmill import InputError, Outcome, load_config
-from labelmill.announcing import announce_if_stale
 from labelmill.cli.display import show_outcome
-from labelmill.days import parse_date
+from labelmill.config.dates import parse_date
 from labelmill.errors import BlockedError, UnreachableError
-from labelmill.ingest import missing_inputs
-from labelmill.outcome import outcome_of
-from labelmill.report import PAGE, REPORT
-from labelmill.steps import STEPS
+from labelmill.integrations.webhook import announce_if_stale
+from labelmill.pipeline.graph import STEPS
+from labelmill.steps.ingest.step import missing_inputs
+from labelmill.store.outcome import outcome_of
+from labelmill.store.reported import PAGE, REPORT
 from labelmill_dags.airflow_plugin import PREFIX
 
 DAY = "{{ ti.xcom_pull(task_ids='day') }}"

@@ -1,5 +1,6 @@
 """The same steps as a Kubeflow pipeline."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,8 @@ from kfp import compiler, dsl, kubernetes
 from kfp.dsl import HTML, Metrics, Output
 
 from labelmill import Config, InputError, load_config
-from labelmill.config import Kubernetes
-from labelmill.steps import STEPS
+from labelmill.config.schema import Kubernetes
+from labelmill.pipeline.graph import plan
 from labelmill_dags import wiring
 
 PLACEHOLDER = Kubernetes(image="labelmill-training:latest", claim="labelmill")
@@ -37,21 +38,23 @@ def build_pipeline(config_path: Path) -> Any:
     path = config_path.absolute()
     project = load_config(path)
     pods = project.kubernetes or PLACEHOLDER
-    resolve, plain, deciding = (
-        dsl.component(function, base_image=pods.image, install_kfp_package=False)
-        for function in (resolve_day, run_step, run_deciding_step)
-    )
+    component = functools.partial(dsl.component, base_image=pods.image, install_kfp_package=False)
+    resolve = component(resolve_day)
+    plain = component(run_step)
+    deciding = component(run_deciding_step)
 
     @dsl.pipeline(name=f"labelmill-{project.name}", description="Rule votes in, a gated ONNX model out.")
     def pipeline(date: str = "", config: str = str(path)) -> None:
-        day, tasks = resolve(date=date).set_caching_options(False), dict[str, Any]()
-        for name, before in wiring.upstream(project).items():
-            component = deciding if name in ("validate", "promote") else plain
-            before = before + wiring.baselines(project) * (name == "evaluate")
-            task = tasks[name] = component(step=name, config=config, date=day.output).after(*map(tasks.get, before))
+        day = resolve(date=date).set_caching_options(False)
+        tasks: dict[str, Any] = {}
+        for step in plan(project):
+            make_task = deciding if step.may_end_day else plain
+            task = make_task(step=step.name, config=config, date=day.output)
+            task.after(*(tasks[name] for name in step.after))
             # Kubeflow would key its cache on the arguments, and so skip a day whose files have changed.
-            task.set_display_name(name).set_caching_options(False)
-            _place(task, project, pods, STEPS[name].trains)
+            task.set_display_name(step.name).set_caching_options(False)
+            _place(task, project, pods, step.uses_gpu)
+            tasks[step.name] = task
 
     return pipeline
 
@@ -64,7 +67,7 @@ def compile_pipeline(config_path: Path, output: Path) -> None:
     compiler.Compiler().compile(build_pipeline(config_path), str(output))
 
 
-def _place(task: Any, project: Config, pods: Kubernetes, trains: bool) -> None:
+def _place(task: Any, project: Config, pods: Kubernetes, uses_gpu: bool) -> None:
     kubernetes.mount_pvc(task, pods.claim, wiring.mount_path(project))
     if "cpu" in pods.requests:
         task.set_cpu_request(pods.requests["cpu"])
@@ -72,7 +75,7 @@ def _place(task: Any, project: Config, pods: Kubernetes, trains: bool) -> None:
         task.set_memory_request(pods.requests["memory"])
     if pods.secret:
         kubernetes.use_secret_as_volume(task, pods.secret, wiring.SECRET_PATH)
-    if not trains:
+    if not uses_gpu:
         return
     if pods.gpus:
         task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(pods.gpus)

@@ -11,8 +11,8 @@ import typer
 from labelmill import Outcome, load_config
 from labelmill.cli.common import BLOCKED, handled, log_to_stderr
 from labelmill.cli.display import show_outcome
-from labelmill.days import parse_date
-from labelmill.steps import STEPS
+from labelmill.config.dates import parse_date
+from labelmill.pipeline.graph import STEPS
 from labelmill_dags import wiring
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from labelmill_serving.columns import Column, feeds
-from labelmill_serving.files import DamagedError
+from labelmill_serving.errors import DamagedError
 
 COLUMNS_KEY = "labelmill.columns"
 COLUMNS = TypeAdapter(list[Column])
@@ -35,19 +35,32 @@ def open_session(model: bytes, threads: int | None = None) -> ort.InferenceSessi
 def batches(inputs: dict[str, np.ndarray], columns: list[Column]) -> Iterator[dict[str, np.ndarray]]:
     """Split the inputs so that memory stays bounded: texts are padded to the longest in their batch."""
     rows = len(next(iter(inputs.values())))
-    texts = [inputs[column.input] for column in columns if column.kind == "text"]
+    texts = [inputs[column.input] for column in columns if column.type.has_long_values]
     start = 0
     while start < rows:
         size = min(BATCH_ROWS, rows - start)
         for text in texts:
             longest = np.maximum.accumulate([len(value) for value in text[start : start + size]])
             size = max(1, int((longest * np.arange(1, size + 1) <= BATCH_CHARACTERS).sum()))
-        yield inputs if size == rows else {name: v[start : start + size] for name, v in inputs.items()}
+        yield inputs if size == rows else {name: values[start : start + size] for name, values in inputs.items()}
         start += size
 
 
 class Scorer:
-    """An exported model, ready to score raw columns. The ONNX file is all that it needs."""
+    """An exported model, ready to score raw columns. The ONNX file is all that it needs.
+
+    Args:
+        path: A version's `model.onnx`.
+        threads: How many threads score one batch. By default, the usable cores up to 8.
+
+    Attributes:
+        columns: The columns that the model needs, each with its `name` and `kind`.
+
+    Example:
+        >>> scorer = Scorer(".labelmill/models/churn/4/model.onnx")  # doctest: +SKIP
+        >>> scorer.score(pa.table({"amount": [120.5, None], "plan": ["pro", "free"]}))  # doctest: +SKIP
+        array([0.73, 0.08], dtype=float32)
+    """
 
     def __init__(self, path: str | Path, threads: int | None = None) -> None:
         content = Path(path).read_bytes()
@@ -61,10 +74,13 @@ class Scorer:
         self.columns = COLUMNS.validate_json(described)
 
     def score(self, table: pa.Table, first_row: int = 1) -> np.ndarray:
-        """One score in [0, 1] for each row. Columns that the model does not use are ignored."""
+        """Scores in [0, 1], of shape (rows,), for a table of raw values.
+
+        Columns that the model does not use are ignored. `first_row` numbers the rows in messages.
+        """
         return self.run(feeds(table, self.columns, first_row))
 
     def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
-        """Scores for arrays that already have the inputs' types."""
+        """Scores of shape (rows,), for arrays of that shape that already have the inputs' names and types."""
         parts = [self._session.run(["score"], batch)[0] for batch in batches(inputs, self.columns)]
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.float32), *parts])

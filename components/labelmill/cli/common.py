@@ -12,7 +12,7 @@ import typer
 
 from labelmill.config import load_config
 from labelmill.errors import BlockedError, StepError, UnreachableError
-from labelmill.outcome import Outcome
+from labelmill.store.outcome import Outcome
 from labelmill_serving import InputError
 
 INTERNAL, BAD_INPUT, BLOCKED = 1, 2, 3

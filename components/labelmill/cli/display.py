@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from labelmill.outcome import Outcome
+from labelmill.store.outcome import Outcome
 
 SHOWN_SOURCES = 15
 SHOWN_WARNINGS = 2

@@ -8,15 +8,16 @@ from typing import Annotated
 
 import typer
 
-from labelmill import labelling
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, OutputOption, handled
 from labelmill.cli.display import printable, table
 from labelmill.config import load_config
-from labelmill.days import parse_date
-from labelmill.denoising import Denoiser
-from labelmill.report import latest_report
-from labelmill.report import report as report_on
-from labelmill.writing import write_table
+from labelmill.config.dates import parse_date
+from labelmill.labels import explaining
+from labelmill.labels.denoising import Denoiser, label_tables
+from labelmill.labels.queue import queue as queue_rows
+from labelmill.steps.report.step import report as report_on
+from labelmill.store.reported import latest_report
+from labelmill.tables.writing import write_table
 from labelmill_serving import InputError
 
 app = typer.Typer()
@@ -44,7 +45,7 @@ def labels(output: OutputOption = Path("-"), date: SomeDate = None, config: Conf
     """Export the denoised label and confidence of every row in the window."""
     with handled():
         denoiser, id_name = _denoiser(config, date)
-        rows = write_table(labelling.label_tables(denoiser, id_name), output)
+        rows = write_table(label_tables(denoiser, id_name), output)
     print(f"Wrote {rows} labels, for the window ending {denoiser.date}.", file=sys.stderr)
 
 
@@ -57,7 +58,7 @@ def explain(
 ) -> None:
     """Show one row's votes, their weights and its score."""
     with handled():
-        row = labelling.explain(_denoiser(config, date)[0], row_id)
+        row = explaining.explain(_denoiser(config, date)[0], row_id)
     if as_json:
         print(row.model_dump_json())
         return
@@ -85,7 +86,7 @@ def queue(
         if output.exists():
             raise InputError(f"{output} exists, and may hold labels. Move it, or name another --output.")
         denoiser, id_name = _denoiser(config, date)
-        rows = write_table([labelling.queue(denoiser, id_name, tuning, gate)], output)
+        rows = write_table([queue_rows(denoiser, id_name, tuning, gate)], output)
     place = load_config(config).data.gold or "a path that you set in data.gold"
     print(f"Wrote {rows} rows to {output}. Fill in `label` with 1 or 0, and save it as {place}.", file=sys.stderr)
 

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from labelmill import predicting
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, OutputOption, handled
 from labelmill.cli.display import figure, table
 from labelmill.config import load_config
-from labelmill.outcome import stale_warning
-from labelmill.tracking import track
+from labelmill.integrations.mlflow import track
+from labelmill.labels import predicting
+from labelmill.store.outcome import stale_warning
 
 app = typer.Typer()
 SHOWN_EVENTS = 20

@@ -3,19 +3,19 @@
 import datetime as dt
 import logging
 import shlex
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from labelmill import pipeline
 from labelmill.cli.common import DEFAULT_CONFIG, handled, log_to_stderr
+from labelmill.cli.demo.project import HISTORY, REPLAYED, SPOILED, write_demo
 from labelmill.cli.display import printable, show_outcome
+from labelmill.cli.init.drafting import draft_config
 from labelmill.config import load_config
-from labelmill.demo import HISTORY, REPLAYED, SPOILED, write_demo
 from labelmill.errors import need_extras
-from labelmill.init import draft_config
-from labelmill.store import VERSION
+from labelmill.pipeline.day import catch_up, run
 from labelmill_serving import InputError
 
 app = typer.Typer()
@@ -27,7 +27,7 @@ def options(
     config: Annotated[Path | None, typer.Option("--config", "-c", help="The project's config.")] = None,
 ) -> None:
     if version:
-        print(f"labelmill {VERSION}")
+        print(f"labelmill {metadata.version('labelmill')}")
         raise typer.Exit
     if config:
         context.default_map = {str(context.invoked_subcommand): {"config": config}}
@@ -73,9 +73,9 @@ def demo(
         config, logger = load_config(path), logging.getLogger("labelmill")
         print(f"Loading {len(HISTORY)} days of history.", flush=True)
         logger.setLevel(logging.ERROR)
-        pipeline.catch_up(config, REPLAYED[0])
+        catch_up(config, REPLAYED[0])
         logger.setLevel(logging.INFO)
         for date in REPLAYED:
             print(f"\n== {date}" + ", with one rule inverted on purpose" * (date == SPOILED), flush=True)
-            show_outcome(pipeline.run(config, date))
+            show_outcome(run(config, date))
     print(f"\nNext: cd {folder}, then `labelmill report`, `labelmill status` or `labelmill serve`.")

@@ -3,28 +3,26 @@
 import contextlib
 import datetime as dt
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import BaseModel
 
-from labelmill import pipeline
 from labelmill.cli.common import BLOCKED, DEFAULT_CONFIG, ConfigOption, DateOption, JsonOption, handled
 from labelmill.cli.display import show_outcome
 from labelmill.config import Config, load_config
-from labelmill.days import parse_date
-from labelmill.outcome import Outcome
-from labelmill.steps import STEPS, Step
-from labelmill.validate import accept as accept_day
-from labelmill_serving import InputError
+from labelmill.config.dates import parse_date
+from labelmill.config.methods import METHODS, TEACHER, find_method
+from labelmill.pipeline import day as day_runner
+from labelmill.pipeline.graph import STEPS, Action, Step
+from labelmill.pipeline.validation import accept as accept_day
+from labelmill.store.outcome import Outcome
 
 app = typer.Typer()
 NoPromote = Annotated[bool, typer.Option("--no-promote", help="Keep the deployed model whatever the gate says.")]
 
 
-def _execute(step: Callable[[Config, dt.date], BaseModel], config: Path, date: str, as_json: bool) -> None:
+def _execute(step: Action, config: Path, date: str, as_json: bool) -> None:
     with handled(as_json, date, config), contextlib.redirect_stdout(sys.stderr):
         result = step(load_config(config), parse_date(date))
     if as_json:
@@ -49,41 +47,51 @@ def run(
 
     def whole_day(settings: Config, day: dt.date) -> Outcome:
         if catch_up:
-            pipeline.catch_up(settings, day)
-        return pipeline.run(settings, day, not no_promote)
+            day_runner.catch_up(settings, day)
+        return day_runner.run(settings, day, not no_promote)
 
     _execute(whole_day, config, date, as_json)
 
 
-def _add_command(name: str, step: Step) -> None:
-    @app.command(name, help=step.summary)
+def _add_command(step: Step) -> None:
+    @app.command(step.command, help=step.summary)
     def command(date: DateOption, config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
         _execute(step.run, config, date, as_json)
 
 
-for _name in ("ingest", "validate", "distill", "export", "evaluate"):
-    _add_command(_name, STEPS[_name])
+def _add_deploying_command(step: Step, dry_run: Action) -> None:
+    @app.command(step.command, help=step.summary)
+    def command(
+        date: DateOption,
+        config: ConfigOption = DEFAULT_CONFIG,
+        as_json: JsonOption = False,
+        no_promote: NoPromote = False,
+    ) -> None:
+        _execute(dry_run if no_promote else step.run, config, date, as_json)
 
 
-@app.command()
-def train(
-    date: DateOption,
-    method: Annotated[str, typer.Argument(help="sdm, cvl or vote.")] = "sdm",
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
-) -> None:
-    """Train SDM or one baseline."""
-    with handled(as_json, date, config):
-        if f"train_{method}" not in STEPS:
-            raise InputError(f"there is no method {method!r}. The methods are sdm, cvl and vote.")
-    _execute(STEPS[f"train_{method}"].run, config, date, as_json)
+def _add_training_command(step: Step) -> None:
+    """The methods' steps share one command."""
+
+    @app.command(step.command, help="Train SDM or one baseline.")
+    def command(
+        date: DateOption,
+        method: Annotated[str, typer.Argument(help=f"One of {', '.join(METHODS)}.")] = TEACHER.name,
+        config: ConfigOption = DEFAULT_CONFIG,
+        as_json: JsonOption = False,
+    ) -> None:
+        with handled(as_json, date, config):
+            chosen = STEPS[f"{step.command}_{find_method(method).name}"]
+        _execute(chosen.run, config, date, as_json)
 
 
-@app.command(help=STEPS["promote"].summary)
-def promote(
-    date: DateOption, config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False, no_promote: NoPromote = False
-) -> None:
-    _execute(lambda settings, day: pipeline.conclude(settings, day, not no_promote), config, date, as_json)
+for _step in STEPS.values():
+    if _step.dry_run:
+        _add_deploying_command(_step, _step.dry_run)
+    elif _step.argument is None:
+        _add_command(_step)
+    elif _step.argument == TEACHER.name:
+        _add_training_command(_step)
 
 
 @app.command()

@@ -1,10 +1,11 @@
-"""Reads users' tables: CSV and its kin, JSON, Parquet and Excel, local or at a URL.
+"""Reads and writes users' tables: CSV and its kin, JSON, Parquet and Excel, local or at a URL.
 
 Text formats arrive as strings, so that nothing is lost (007, a 19-digit id) before a column's kind is known.
 """
 
+from labelmill.config.schema import ROW_NUMBER
 from labelmill.tables.files import locate, open_file
-from labelmill.tables.names import ROW_NUMBER, by_name, find_column, respell, without_index
+from labelmill.tables.names import by_name, find_column, respell, without_index
 from labelmill.tables.reading import read_batches, read_table
 
 __all__ = [

@@ -9,7 +9,6 @@ import pyarrow as pa
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_numbers
 
-ROW_NUMBER = "#row"  # as data.id, it numbers the rows of a table that has no id
 MAX_COLUMNS = 10_000
 
 
@@ -18,6 +17,19 @@ def find_column(table: pa.Table, *wanted: str) -> str | None:
     folded = {name.casefold(): name for name in table.column_names}
     exact = (name for name in wanted if name in table.column_names)
     return next(itertools.chain(exact, filter(None, (folded.get(name.casefold()) for name in wanted))), None)
+
+
+def require_column(table: pa.Table, file: str, role: str, *names: str) -> str:
+    """As `find_column`, but a table without it is refused. `role` says what the column is for."""
+    column = find_column(table, *names)
+    if column is None:
+        alternative = ", or set data.id" if role == "id" else ""
+        raise InputError(
+            f"{file} has no {role} column {names[0]!r}. Its columns are "
+            f"{', '.join(map(repr, table.column_names[:20]))}. "
+            f"Put the header on the first line and name that column{alternative}."
+        )
+    return column
 
 
 def respell(table: pa.Table, known: Iterable[str]) -> pa.Table:

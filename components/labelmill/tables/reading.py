@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labelmill.config.schema import ROW_NUMBER
 from labelmill.tables import formats
 from labelmill.tables.delimited import read_delimited
 from labelmill.tables.files import open_file
-from labelmill.tables.names import ROW_NUMBER
 from labelmill.tables.numbers import NumberReader
 from labelmill.tables.records import read_json
 from labelmill_serving import InputError

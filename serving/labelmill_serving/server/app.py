@@ -90,7 +90,7 @@ class Application:
 
         if len(body) > SMALL_BODY:
             brief = not plain and JSON_LENGTH in headers and len(body) <= BRIEF_BODY
-            if self._cores == 1 and brief and all(column.kind != "text" for column in model.scorer.columns):
+            if self._cores == 1 and brief and not any(column.type.has_long_values for column in model.scorer.columns):
                 return alone()  # with no core to spare, a thread would only add the cost of switching
             return await asyncio.get_running_loop().run_in_executor(self._workers, alone)
         request = read()

@@ -28,7 +28,7 @@ class Batcher:
         columns = requests[0]
         if len(requests) > 1:
             columns = {name: list(itertools.chain(*[inputs[name] for inputs in requests])) for name in columns}
-        numeric = [column.input for column in model.scorer.columns if column.kind == "numeric"]
+        numeric = [column.input for column in model.scorer.columns if column.type.holds_numbers]
         numbers = as_float32(np.array([columns[name] for name in numeric], np.float64, ndmin=2))
         feeds = dict(zip(numeric, numbers, strict=False))
         strings = {name: np.asarray(values, object) for name, values in columns.items() if name not in feeds}

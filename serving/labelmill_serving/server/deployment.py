@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from labelmill_serving.errors import InputError
-from labelmill_serving.files import DamagedError
+from labelmill_serving.errors import DamagedError, InputError
 from labelmill_serving.repository import CATEGORIES_FILE, HISTORY_FILE, REFERENCE_FILE, Categories, Repository
 from labelmill_serving.scorer import TOLERANCE, Scorer
 

@@ -43,7 +43,7 @@ class Metrics:
             self._buckets[model.version] += buckets
             self._sums[model.version] += float(scores.sum())
             if np.isnan(numbers).any():
-                numeric = (column.name for column in model.scorer.columns if column.kind == "numeric")
+                numeric = (column.name for column in model.scorer.columns if column.type.holds_numbers)
                 self._missing.update(dict(zip(numeric, np.isnan(numbers).sum(axis=1).tolist(), strict=True)))
             for name, array in strings.items():
                 values, (column, ordinary) = array.tolist(), model.ordinary[name]
@@ -78,6 +78,6 @@ class Metrics:
                 scores.add_metric([version], list(zip(edges, counts.cumsum(), strict=True)), self._sums[version])
             for column in model.scorer.columns if model else ():
                 missing.add_metric([column.name], self._missing[column.name])
-                if column.kind == "categorical":
+                if column.type.has_categories:
                     unseen.add_metric([column.name], self._unseen[column.name])
         yield from (scores, missing, unseen)

@@ -7,7 +7,6 @@ from fastapi.openapi.utils import get_openapi
 
 from labelmill_serving.server.deployment import Model
 from labelmill_serving.server.refusal import MAX_ROWS
-from labelmill_serving.server.tensors import datatype
 
 _STRING, _NUMBER, _INTEGER = ({"type": name} for name in ("string", "number", "integer"))
 _ERRORS = {
@@ -21,7 +20,7 @@ _ERRORS = {
 def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]:
     schema = get_openapi(title=app.title, version=app.version, routes=app.routes)
     columns = model.scorer.columns if model else []
-    row = _object({c.name: {"type": ["number" if c.kind == "numeric" else "string", "null"]} for c in columns})
+    row = _object({c.name: c.type.json_schema for c in columns})
     schema["paths"]["/predict"] = _post(
         "Score plain rows",
         _object({"rows": {**_array(row), "maxItems": MAX_ROWS}}),
@@ -32,7 +31,7 @@ def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]
         data=_array({}),
         parameters={"type": "object"},
     )
-    example = [{"name": c.name, "shape": [1], "datatype": datatype(c), "data": [None]} for c in columns]
+    example = [{"name": c.name, "shape": [1], "datatype": c.type.datatype, "data": [None]} for c in columns]
     request = _object({"inputs": _array(tensor)}, id=_STRING, parameters={"type": "object"})
     response = _object({"model_name": _STRING, "model_version": _STRING, "id": _STRING, "outputs": _array(tensor)})
     for path in ("/v2/models/{name}/infer", "/v2/models/{name}/versions/{version}/infer"):

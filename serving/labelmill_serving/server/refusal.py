@@ -2,7 +2,6 @@
 
 MAX_BODY_BYTES = 16 << 20
 MAX_ROWS = 10_000
-MAX_TEXT = 20_000  # characters in one value
 
 
 class RefusalError(Exception):

@@ -13,7 +13,6 @@ from labelmill_serving.server.deployment import Deployment, Model
 from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.openapi import describe
 from labelmill_serving.server.refusal import RefusalError, shown
-from labelmill_serving.server.tensors import datatype
 
 
 async def find_model(deployment: Deployment, name: str | None = None, version: str | None = None) -> Model:
@@ -78,7 +77,7 @@ def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> Fas
             "name": model.name,
             "versions": deployment.versions,
             "platform": "onnx_onnxv1",
-            "inputs": [{"name": c.name, "datatype": datatype(c), "shape": [-1]} for c in model.scorer.columns],
+            "inputs": [{"name": c.name, "datatype": c.type.datatype, "shape": [-1]} for c in model.scorer.columns],
             "outputs": [{"name": "score", "datatype": "FP32", "shape": [-1]}],
             "parameters": {"version": model.version, **({"problem": deployment.problem} if deployment.problem else {})},
         }

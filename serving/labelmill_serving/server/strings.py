@@ -14,9 +14,15 @@ MIN_VECTOR_ROWS = 32
 
 
 def read_strings(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]:
-    categorical = {column: blob for column, blob in blobs.items() if column.kind == "categorical"}
-    inputs = _at_once(categorical, rows) if categorical and rows >= MIN_VECTOR_ROWS else {}
-    return inputs | {c.input: _one_by_one(c, blob, rows) for c, blob in blobs.items() if c.input not in inputs}
+    """Each input's `rows` strings, cleaned. Columns of categories are read together if they are of one kind."""
+    repeating = {column: blob for column, blob in blobs.items() if column.type.has_categories}
+    inputs = {}
+    if rows >= MIN_VECTOR_ROWS and len({column.kind for column in repeating}) == 1:
+        inputs = _at_once(repeating, rows)
+    for column, blob in blobs.items():
+        if column.input not in inputs:
+            inputs[column.input] = _one_by_one(column, blob, rows)
+    return inputs
 
 
 def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:

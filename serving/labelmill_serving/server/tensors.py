@@ -24,10 +24,6 @@ class Request(NamedTuple):
     binary_output: bool
 
 
-def datatype(column: Column) -> str:
-    return "FP32" if column.kind == "numeric" else "BYTES"
-
-
 def read_request(body: bytes, json_length: bytes | None, columns: list[Column]) -> Request:
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
     if json_length is not None and not (
@@ -70,7 +66,7 @@ def read_request(body: bytes, json_length: bytes | None, columns: list[Column]) 
         rows = _check_tensor(column, tensor, rows)
         if blob is None:
             inputs[column.input] = _read_data(column, tensor, rows)
-        elif column.kind == "numeric":
+        elif column.type.holds_numbers:
             inputs[column.input] = _read_numbers(column, tensor["datatype"], blob, rows)
         else:
             strings[column] = blob
@@ -101,8 +97,8 @@ def _check_tensor(column: Column, tensor: dict[str, Any], others: int) -> int:
         check_rows(rows)
         if others >= 0:
             raise RefusalError(f"input {column.name!r} has the shape {shape}, and other inputs have {others} rows.")
-    if not (type(kind) is str and kind in NUMBERS if column.kind == "numeric" else kind == "BYTES"):
-        raise RefusalError(f"input {column.name!r}: expected the datatype {datatype(column)}, got {shown(kind)}.")
+    if not (type(kind) is str and kind in NUMBERS if column.type.holds_numbers else kind == "BYTES"):
+        raise RefusalError(f"input {column.name!r}: expected the datatype {column.type.datatype}, got {shown(kind)}.")
     return rows
 
 

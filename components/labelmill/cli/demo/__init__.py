@@ -1,0 +1,1 @@
+"""The flights example: real data, model-written rules."""

@@ -1,0 +1,1 @@
+"""`labelmill init`: a config guessed from the user's files."""

@@ -1,0 +1,1 @@
+"""Released names whose code lives elsewhere. Each file is imported as `labelmill.<file>`, and only re-exports."""

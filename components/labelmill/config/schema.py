@@ -1,0 +1,231 @@
+"""The config's keys and their defaults."""
+
+import difflib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    create_model,
+    field_validator,
+    model_validator,
+)
+
+from labelmill.config.methods import BASELINES
+from labelmill_serving import Repository
+from labelmill_serving.columns import KINDS, Kind, category
+
+ROW_NUMBER = "#row"  # as data.id, it numbers the rows of a table that has no id
+Spelling = Annotated[str, BeforeValidator(lambda value: category(value).lower())]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, fields: Any) -> Any:
+        if fields is None:  # a heading with nothing under it
+            return {}
+        if not isinstance(fields, dict):  # pydantic says what it expected
+            return fields
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in fields:
+            if key not in known:
+                close = difflib.get_close_matches(str(key), known, n=1)
+                advice = f"Did you mean {close[0]!r}?" if close else f"The keys here are {', '.join(known)}."
+                raise ValueError(f"unknown key {key!r}. {advice}")
+        return fields
+
+
+class VoteValues(Section):
+    """How the votes are spelled. Case does not matter, and an empty cell is always no vote."""
+
+    positive: list[Spelling] = ["1", "true", "yes"]
+    negative: list[Spelling] = ["0", "false", "no"]
+    abstain: list[Spelling] = ["-1"]
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        positive = set(self.positive)
+        negative = set(self.negative)
+        abstain = {*self.abstain, ""}
+        shared = (positive & negative) | (positive & abstain) | (negative & abstain)
+        if shared:
+            raise ValueError(f"{min(shared)!r} has two meanings. Set each of positive, negative and abstain.")
+        return self
+
+
+class Data(Section):
+    id: str
+    features: str
+    votes: str
+    sources: list[str] = []
+    gold: str | None = None
+    window_days: int = Field(default=30, ge=1, le=3660)
+    unvoted: Literal["ignore", "negative"] = "ignore"
+    vote_values: VoteValues = VoteValues()
+
+    @model_validator(mode="after")
+    def _one_table_names_its_sources(self) -> Self:
+        if self.features == self.votes and not self.sources:
+            raise ValueError("features and votes are one file. List its rule columns in data.sources.")
+        if self.id == ROW_NUMBER and self.features != self.votes:
+            raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")
+        return self
+
+
+if TYPE_CHECKING:
+    _KindLists = Section
+else:
+    _KindLists = create_model("KindLists", __base__=Section, **dict.fromkeys(KINDS, (list[str], [])))
+
+
+class Columns(_KindLists):
+    """A list of columns under each kind's name, and those to ignore."""
+
+    ignore: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_kind_each(self) -> Self:
+        names = self.named()
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"{name!r} is listed twice. Give each column one kind.")
+        return self
+
+    def named(self) -> list[str]:
+        return [name for kind in KINDS for name in getattr(self, kind)] + self.ignore
+
+    def kinds(self) -> dict[str, Kind]:
+        return {name: kind for kind in KINDS for name in getattr(self, kind)}
+
+
+class Validation(Section):
+    tfdv: Literal["auto", "require", "skip"] = "auto"
+    python: str | None = None
+
+
+class Train(Section):
+    preset: Literal["default", "paper"] = "default"
+    baselines: list[str] = [method.name for method in BASELINES]
+    require_gpu: bool = False
+
+    @field_validator("baselines")
+    @classmethod
+    def _known_and_once_each(cls, names: list[str]) -> list[str]:
+        known = [method.name for method in BASELINES]
+        for name in names:
+            if name not in known:
+                raise ValueError(f"there is no baseline {name!r}. The baselines are {', '.join(known)}.")
+        return list(dict.fromkeys(names))
+
+
+class Gate(Section):
+    min_auc: float = Field(default=0.55, ge=0, le=1)
+    tolerance: float = Field(default=0.01, ge=0, le=1)
+    max_age_days: int = Field(default=14, ge=1)
+
+
+class Report(Section):
+    slices: list[str] = []
+
+
+class Notify(Section):
+    webhook: str | None = Field(default=None, pattern="^https?://")
+
+
+class MLflow(Section):
+    tracking_uri: str | None = None
+
+
+class Airflow(Section):
+    schedule: str = "0 0 * * *"
+    wait_hours: float = Field(default=20, gt=0)
+    timeout_hours: float = Field(default=4, gt=0)
+    queue: str | None = None
+    pool: str | None = None
+
+
+class Toleration(Section):
+    key: str | None = None
+    operator: Literal["Exists", "Equal"] | None = None
+    value: str | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+
+
+class Kubernetes(Section):
+    image: str
+    claim: str
+    mount_path: str | None = Field(default=None, pattern="^/")
+    namespace: str | None = None
+    service_account: str | None = None
+    secret: str | None = None
+    requests: dict[str, str] = {}
+    gpus: int = Field(default=1, ge=0)
+    node_selector: dict[str, str] = {}
+    tolerations: list[Toleration] = []
+
+
+class Config(Section):
+    """A project's settings. Its fields are the keys of labelmill.yaml, which docs/data.md lists.
+
+    `load_config` reads one from a file. In one that is made directly, paths are relative to the working directory.
+
+    Example:
+        >>> config = Config(name="churn", data={"id": "id", "features": "rows.csv", "votes": "votes.csv"})
+        >>> config.data.window_days, config.store_path.name
+        (30, '.labelmill')
+    """
+
+    name: str
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    store: str = ".labelmill"
+    data: Data
+    columns: Columns = Columns()
+    validation: Validation = Validation()
+    train: Train = Train()
+    gate: Gate = Gate()
+    report: Report = Report()
+    notify: Notify = Notify()
+    mlflow: MLflow = MLflow()
+    airflow: Airflow = Airflow()
+    kubernetes: Kubernetes | None = None
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @field_validator("name")
+    @classmethod
+    def _usable_as_a_folder(cls, name: str) -> str:
+        plain = name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "_.-" for c in name)
+        if not plain or len(name) > 100 or ".." in name:
+            raise ValueError(
+                f"got {name!r}. Use up to 100 letters, digits, '_', '-' and '.', the first a letter or digit."
+            )
+        return name
+
+    @field_validator("store")
+    @classmethod
+    def _on_a_volume(cls, store: str) -> str:
+        if "://" in store:
+            raise ValueError(f"got the URL {store!r}. The store needs locks and renames: name a folder.")
+        return store
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in the config are relative to."""
+        return self._folder
+
+    @property
+    def store_path(self) -> Path:
+        """The folder that holds every day's records and the models."""
+        return self._folder / Path(self.store).expanduser()
+
+    @property
+    def repository(self) -> Repository:
+        """The project's model versions, and their history."""
+        return Repository(self.store_path / "models" / self.name)

@@ -1,0 +1,1 @@
+"""Other systems: MLflow, a webhook, and TensorFlow's runtime."""

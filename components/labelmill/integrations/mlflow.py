@@ -1,0 +1,109 @@
+"""Mirrors runs and deployments to MLflow. The repository stays the truth, so an outage only warns."""
+
+import logging
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from labelmill.config import Config
+from labelmill.errors import need_extras
+from labelmill.store.fingerprints import digest
+from labelmill.store.outcome import Outcome
+from labelmill_serving.repository import MODEL_FILE
+
+log = logging.getLogger(__name__)
+ALIAS = "champion"
+PATIENCE = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+def track(config: Config, outcome: Outcome | None = None) -> str | None:
+    """Log a day's outcome, if one is given, and point the alias at the deployed version. Returns any warning."""
+    uri = config.mlflow.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+    if not uri:
+        return None
+    try:
+        need_extras("mlflow")
+        with FileLock(config.store_path / ".mlflow.lock"):
+            mirror = _Mirror(config, uri)
+            if outcome:
+                mirror.log(outcome)
+            if deployed := config.repository.history().deployed:
+                mirror.client.set_registered_model_alias(config.name, ALIAS, mirror.register(deployed))
+    except Exception as error:
+        warning = f"MLflow was not updated; the next run moves its alias, and a rerun logs this day. {str(error)[:300]}"
+        log.warning("%s", warning)
+        return warning
+    return None
+
+
+class _Mirror:
+    def __init__(self, config: Config, uri: str) -> None:
+        for name, value in (
+            PATIENCE | {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_DISABLE_TELEMETRY": "true"}
+        ).items():
+            os.environ.setdefault(name, value)
+        from mlflow import MlflowClient
+
+        self._config, self.client = config, MlflowClient(uri, uri)
+        found = self.client.get_experiment_by_name(config.name)
+        self._experiment = found.experiment_id if found else self.client.create_experiment(config.name)
+
+    def log(self, outcome: Outcome) -> None:
+        from mlflow.entities import Metric, Param
+
+        config, key = self._config, digest(outcome.date, outcome.status, outcome.reason)
+        if self.client.search_runs([self._experiment], f"tags.labelmill_key = '{key}'"):
+            return
+        tags = outcome.model_dump(include={"date", "status", "reason_code", "reason", "version"}, exclude_none=True)
+        run = self.client.create_run(self._experiment, tags=tags, run_name=outcome.date).info.run_id
+        settings = {
+            "seed": config.seed,
+            **config.data.model_dump(include={"window_days", "unvoted"}),
+            **config.train.model_dump(),
+            **config.gate.model_dump(),
+        }
+        now, aucs = int(1000 * time.time()), outcome.auc or {}
+        metrics = [
+            Metric(f"{outcome.metric}_{name}", value, now, 0) for name, value in aucs.items() if value is not None
+        ]
+        self.client.log_batch(run, metrics, [Param(name, str(value)) for name, value in settings.items()])
+        if outcome.report:
+            self.client.log_artifacts(run, str(Path(outcome.report).parent), "report")
+        if outcome.version:
+            self._upload(outcome.version, run)
+            self.register(outcome.version, run)
+        self.client.set_tag(run, "labelmill_key", key)
+        self.client.set_terminated(run, "FAILED" if outcome.status == "blocked" else "FINISHED")
+
+    def register(self, version: str, run: str | None = None) -> str:
+        """MLflow's number for one of our versions. One that an outage kept out is uploaded now."""
+        name, checksum = self._config.name, self._config.repository.metadata(version).sha256
+        tags: dict[str, Any] = {"labelmill_version": version, "sha256": checksum}
+        query = " and ".join([f"name = '{name}'", *(f"tags.{tag} = '{value}'" for tag, value in tags.items())])
+        if found := self.client.search_model_versions(query):
+            return found[0].version
+        if run is None:
+            run = self.client.create_run(self._experiment, run_name=f"version {version}").info.run_id
+            self._upload(version, run)
+            self.client.set_terminated(run)
+        if not self.client.search_registered_models(f"name = '{name}'"):
+            self.client.create_registered_model(name)
+        source = f"{self.client.get_run(run).info.artifact_uri}/model"
+        return self.client.create_model_version(name, source, run, tags).version
+
+    def _upload(self, version: str, run: str) -> None:
+        import mlflow.onnx
+        import onnx
+
+        with tempfile.TemporaryDirectory() as scratch:
+            model, folder = onnx.load(self._config.repository.folder(version) / MODEL_FILE), f"{scratch}/model"
+            mlflow.onnx.save_model(model, folder, pip_requirements=["onnx", "onnxruntime"], save_as_external_data=False)
+            self.client.log_artifacts(run, folder, "model")

@@ -1,0 +1,70 @@
+"""One row's votes, their weights and its score."""
+
+import datetime as dt
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from labelmill.labels.denoising import Denoiser
+from labelmill.store.keys import keys_of
+from labelmill.tables.ids import spell
+from labelmill_serving import InputError
+from labelmill_serving.columns import as_strings
+
+
+class WeightedVote(BaseModel):
+    source: str
+    vote: int
+    weight: float  # its share of the row's votes
+
+
+class Explanation(BaseModel):
+    id: str
+    date: dt.date
+    votes: list[WeightedVote]
+    score: float
+    label: int
+    confidence: float
+    gold: int | None
+    set_aside: bool
+    features: dict[str, str]
+
+
+def explain(denoiser: Denoiser, row_id: str) -> Explanation:
+    """The id's latest row in the window."""
+    window = denoiser.window
+    (key,) = keys_of(spell(pa.array([row_id])))
+    places = np.flatnonzero(window.rows.keys == key)
+    if not len(places):
+        span = f"{window.days[0].date} to {denoiser.date}"
+        raise InputError(f"no row from {span} has the id {row_id!r}. Check the id, or name its day with --date.")
+    row = window.rows.where(np.arange(len(window.rows)) == places[-1])
+    votes = row.votes(denoiser.sources)
+    scores = denoiser.scores(row)
+    labels, confidences = denoiser.labels(votes, scores, row.gold)
+    day, index = row.parts[0]
+    features = day.features(list(denoiser.kinds), index)
+    return Explanation(
+        id=row_id,
+        date=day.date,
+        votes=_weighted_votes(denoiser, votes),
+        score=scores[0],
+        label=labels[0],
+        confidence=confidences[0],
+        gold=row.gold[0] if row.gold[0] >= 0 else None,
+        set_aside=window.set_aside(row)[0],
+        features={name: as_strings(features[name])[0].as_py() for name in features.column_names},
+    )
+
+
+def _weighted_votes(denoiser: Denoiser, votes: np.ndarray) -> list[WeightedVote]:
+    """The votes cast on one row, of shape (1, sources), heaviest first."""
+    _, totals = denoiser.tally(votes)
+    total = max(float(totals[0]), 1e-12)
+    cast = [
+        WeightedVote(source=denoiser.sources[place], vote=vote, weight=denoiser.weights[vote, place] / total)
+        for place, vote in enumerate(votes[0].tolist())
+        if vote >= 0
+    ]
+    return sorted(cast, key=lambda vote: -vote.weight)

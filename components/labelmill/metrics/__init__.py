@@ -1,0 +1,1 @@
+"""Figures computed from arrays of labels, votes and scores."""

@@ -1,0 +1,1 @@
+"""What is measured of each rule, and the verdicts on it."""

@@ -1,0 +1,80 @@
+"""Plain verdicts on rules. Each needs enough votes to rule out chance, and gold can overrule the votes."""
+
+import numpy as np
+
+from labelmill.store.day import Day
+from labelmill.store.reported import Flag, Rule
+from labelmill.store.trained import Learned
+
+MIN_VOTES = 30
+CERTAINTY = 4.0  # standard errors
+SLIGHT = 0.25  # of a typical rule's evidence
+SAME = 0.9  # of the rows that either rule votes on
+SILENT, SURGE = 0.1, 3.0  # times the usual coverage
+
+
+def flag_changes(rules: list[Rule], day: Day, earlier: list[Day]) -> None:
+    rows = day.summary.rows
+    for rule in rules:
+        days = [other.summary for other in earlier if rule.name in other.summary.sources]
+        if not days:
+            continue
+        usual = sum(other.sources[rule.name].total for other in days) / sum(other.rows for other in days)
+        shares = np.array([other.sources[rule.name].total / other.rows for other in days])
+        quiet = shares <= SILENT * usual
+        comes_and_goes = (quiet[:-1] & ~quiet[1:]).any()
+        change = f"It voted on {rule.coverage:.1%} of rows, against {usual:.1%} on recent days."
+        if usual * rows >= MIN_VOTES / 2 and rule.coverage <= SILENT * usual and not comes_and_goes:
+            rule.flags.append(Flag(kind="gone silent", why=change))
+        elif rule.votes >= MIN_VOTES and rule.coverage > max(min(SURGE * usual, usual + 0.4), 1.5 * shares.max()):
+            rule.flags.append(Flag(kind="suddenly firing", why=change))
+
+
+def flag_duplicates(rules: list[Rule], both: np.ndarray, same: np.ndarray) -> None:
+    """Of two rules that cast the same votes, the later by name is flagged."""
+    votes, leaders = np.diagonal(both), np.ones(len(rules), bool)
+    alike = same / np.maximum(votes[:, None] + votes - both, 1)
+    for place, rule in enumerate(rules):
+        # Two sound rules that both vote on every row agree often, so they must be all but identical.
+        needed = 0.995 if len(rule.polarity) == 2 else SAME
+        twins = np.flatnonzero(leaders[:place] & (alike[place, :place] >= needed))
+        if len(twins) and votes[place] >= (MIN_VOTES if len(rule.polarity) == 2 else 5):
+            why = (
+                f"It matches {rules[twins[0]].name!r} on {alike[place, twins[0]]:.0%} of the rows that either votes on."
+            )
+            rule.flags.append(Flag(kind="duplicate", why=why))
+            leaders[place] = False
+
+
+def flag_quality(rules: list[Rule], learned: dict[str, Learned]) -> None:
+    proven = [source.support for source in learned.values() if source.support > CERTAINTY * source.support_error]
+    typical = float(np.median(proven)) if proven else None
+    for rule in rules:
+        source, verdict = learned.get(rule.name), _gold_verdict(rule)
+        on_gold = (
+            f"On gold it is right {rule.gold_accuracy or 0:.0%} of the time; chance is {rule.gold_chance or 0:.0%}."
+        )
+        if verdict == "backwards":
+            rule.flags.append(Flag(kind="backwards", why=on_gold))
+        elif verdict == "useless":
+            rule.flags.append(Flag(kind="useless", why=on_gold))
+        elif verdict is None and source and typical and source.votes >= MIN_VOTES:
+            if source.support < -max(CERTAINTY * source.support_error, 2 * SLIGHT * typical):
+                why = "Where it votes, the other rules and the features point to the other class."
+                rule.flags.append(Flag(kind="backwards", why=why))
+            elif source.support + 2 * source.support_error < SLIGHT * typical and source.strength < 0.1:
+                why = "Neither the other rules nor the features bear it out, so it gets almost no weight."
+                rule.flags.append(Flag(kind="useless", why=why))
+
+
+def _gold_verdict(rule: Rule) -> str | None:
+    """ "sound", "backwards", "useless", or None if the gold does not settle it."""
+    if rule.gold_accuracy is None or rule.gold_chance is None or rule.gold_votes < MIN_VOTES:
+        return None
+    chance = min(max(rule.gold_chance, 0.01), 0.99)
+    lift, error = rule.gold_accuracy - chance, (chance * (1 - chance) / rule.gold_votes) ** 0.5
+    if lift > 2 * error and lift > 0.1 * min(chance, 1 - chance):
+        return "sound"
+    if lift < -3 * error and lift < -0.3 * min(chance, 1 - chance):
+        return "backwards"
+    return "useless" if abs(lift) + 2 * error < 0.2 * min(chance, 1 - chance) else None

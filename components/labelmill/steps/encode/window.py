@@ -1,0 +1,65 @@
+"""Chooses the rows to train on, fits the encoder on them, and encodes the window."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from labelmill.steps.encode.fitting import fit_encoder
+from labelmill.store.encoded import Encoded, FittedEncoder
+from labelmill.store.encoder import Encoder
+from labelmill.store.matrices import EncodedWindow
+from labelmill.store.slots import Output
+from labelmill.store.window import Window
+from labelmill_serving import InputError
+from labelmill_serving.columns import Kind
+
+log = logging.getLogger(__name__)
+ENCODER_ROWS = 100_000
+ENCODED_BYTES = 2 << 30
+BAG_BYTES = 8 * 300  # for each long value of a row, roughly
+
+
+def fit_on_window(window: Window, kinds: dict[str, Kind], unvoted: str, folder: Path) -> FittedEncoder:
+    pa.default_memory_pool().release_unused()  # what ingest read
+    rows = window.training
+    if not _has_both_classes(rows.votes(window.sources), unvoted):
+        raise InputError(
+            f"too few rows to train on: once some are set aside for the gate, {len(rows)} are left in the "
+            f"window ending {window.days[-1].date}, and their votes do not cover both classes. Add rows or days."
+        )
+    return fit_encoder(rows.sample(ENCODER_ROWS).features(kinds), kinds).save(folder)
+
+
+def encode_window(window: Window, fitted: Output[FittedEncoder], folder: Path) -> Encoded:
+    encoder = Encoder.load(fitted)
+    kinds = {column.name: column.kind for column in encoder.columns}
+    rows = window.training
+    most = _rows_that_fit(encoder, len(window.sources))
+    if len(rows) > most:
+        log.warning("Training on %d of the window's %d rows, which is what fits in 2 GiB.", most, len(rows))
+        rows = rows.where(rows.sample_mask(most) | (rows.gold >= 0))
+    dtype = np.float32 if len(rows) < most // 4 else np.float16
+    EncodedWindow(
+        training=encoder.encode(rows.batches(kinds), len(rows), dtype),
+        votes=rows.votes(window.sources),
+        gold=rows.gold,
+        keys=rows.keys,
+        for_the_gate={
+            metric: encoder.encode(aside.batches(kinds), len(aside)) for metric, aside in window.for_the_gate.items()
+        },
+    ).save(folder)
+    log.info("encode: %d rows, %d dense values and %d tokens", len(rows), *encoder.widths)
+    return Encoded(encoder=fitted.result.checksum, rows=len(rows), sources=window.sources)
+
+
+def _has_both_classes(votes: np.ndarray, unvoted: str) -> bool:
+    implied_negative = unvoted == "negative" and (votes < 0).all(axis=1).any()
+    return bool((votes == 1).any() and ((votes == 0).any() or implied_negative))
+
+
+def _rows_that_fit(encoder: Encoder, sources: int) -> int:
+    """With two bytes for a dense value and one for a vote."""
+    long_values = sum(column.type.has_long_values for column in encoder.columns)
+    return ENCODED_BYTES // (2 * encoder.widths[0] + BAG_BYTES * long_values + sources)

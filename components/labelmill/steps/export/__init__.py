@@ -1,0 +1,1 @@
+"""The export step: the encoder and the student as one ONNX file."""

@@ -1,0 +1,94 @@
+"""Writes a version's files, and proves the ONNX file against Keras."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from labelmill.config import Config
+from labelmill.errors import StepError
+from labelmill.steps.export.conversion import to_onnx
+from labelmill.store.encoded import Encoded, FittedEncoder
+from labelmill.store.encoder import Encoder
+from labelmill.store.matrices import training_keys
+from labelmill.store.slots import Output
+from labelmill.store.trained import MODEL, Exported, Trained, export_key
+from labelmill.store.verdict import Verdict
+from labelmill.store.window import open_window
+from labelmill_models import Student
+from labelmill_serving import Scorer
+from labelmill_serving.columns import Column
+from labelmill_serving.repository import (
+    CATEGORIES_FILE,
+    METADATA_FILE,
+    MODEL_FILE,
+    REFERENCE_FILE,
+    TRAINED_FILE,
+    Categories,
+    Metadata,
+)
+from labelmill_serving.repository.files import sha256
+from labelmill_serving.scorer import TOLERANCE
+
+log = logging.getLogger(__name__)
+CHECKED_ROWS = 2000
+REFERENCE_ROWS = 32
+QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+
+
+def export_student(
+    config: Config,
+    verdict: Verdict,
+    fitted: Output[FittedEncoder],
+    encoded: Output[Encoded],
+    trained: Output[Trained],
+    folder: Path,
+) -> Exported:
+    encoder = Encoder.load(fitted)
+    student = Student.load(trained.folder / MODEL)
+    path = folder / MODEL_FILE
+    path.write_bytes(to_onnx(encoder, student).SerializeToString())
+
+    real = open_window(config, verdict).rows.sample(CHECKED_ROWS).features(verdict.kinds)
+    rows = pa.concat_tables([_extreme_rows(encoder.columns, real.schema), real])
+    expected = student.predict_proba(encoder.transform([rows], len(rows)))[:, 1]
+    difference = check_export(path, rows, expected)
+
+    reference = rows[:REFERENCE_ROWS].rename_columns([column.input for column in encoder.columns])
+    pq.write_table(reference.append_column("score", pa.array(expected[:REFERENCE_ROWS])), folder / REFERENCE_FILE)
+    np.save(folder / TRAINED_FILE, np.unique(training_keys(encoded.folder)))
+    Categories(known=encoder.categories).write(folder / CATEGORIES_FILE)
+    Metadata(
+        name=config.name,
+        date=max(verdict.window),
+        fingerprint=export_key(config, verdict),
+        sha256=sha256(path),
+        columns=encoder.columns,
+        trained_days=list(verdict.window),
+        trained_rows=encoded.result.rows,
+        parameters=student.n_parameters_,
+        calibrated=student.calibrated_,
+        score_quantiles={str(q): float(np.quantile(expected[-len(real) :], q)) for q in QUANTILES},
+        source_weights={name: source.weight for name, source in trained.result.sources.items()},
+    ).write(folder / METADATA_FILE)
+    size = path.stat().st_size
+    log.info("export: %d kB, within %.0e of Keras on %d rows", size // 1000, difference, len(rows))
+    return Exported(checked_rows=len(rows), largest_difference=difference, size=size)
+
+
+def check_export(path: Path, rows: pa.Table, expected: np.ndarray) -> float:
+    """The largest difference between Keras's scores and those of the file, loaded afresh."""
+    difference = float(np.abs(Scorer(path).score(rows) - expected).max())
+    if not difference <= TOLERANCE:
+        raise StepError(
+            f"the ONNX file and Keras differ by {difference:.1e} on {len(rows)} rows; the limit is {TOLERANCE}. "
+            "Nothing was exported. Install the versions of tf2onnx and ONNX Runtime in requirements.txt."
+        )
+    return difference
+
+
+def _extreme_rows(columns: list[Column], schema: pa.Schema) -> pa.Table:
+    """Missing values, and values that training cannot have seen."""
+    return pa.table({column.name: [None, *column.type.extreme_values] for column in columns}, schema=schema)

@@ -1,0 +1,1 @@
+"""The ingest step: a day's files, checked and stored as Parquet."""

@@ -1,0 +1,1 @@
+"""The report step: one self-contained page for each day, and its tables as CSV."""

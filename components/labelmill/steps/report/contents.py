@@ -1,0 +1,160 @@
+"""Gathers everything that a day's report shows."""
+
+import datetime as dt
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from labelmill.config import Config
+from labelmill.labels.denoising import Denoiser
+from labelmill.rules import flags
+from labelmill.rules.figures import add_gold, agreement, describe
+from labelmill.steps.report import data
+from labelmill.steps.report.advice import next_steps
+from labelmill.steps.report.models import Scored, Table
+from labelmill.store.day import INGEST, Day
+from labelmill.store.evaluation import EVALUATE, Evaluation
+from labelmill.store.outcome import Outcome, stale_warning
+from labelmill.store.reported import Rule
+from labelmill.store.rows import Rows
+from labelmill.store.verdict import Verdict
+from labelmill.store.window import open_window
+from labelmill_serving.columns import infer_kind
+from labelmill_serving.columns.kinds import FALLBACK
+from labelmill_serving.repository.history import History
+
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 4_000_000
+RECENT_DAYS = 7
+ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
+TRENDS = ("coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
+
+
+@dataclass
+class Contents:
+    name: str
+    outcome: Outcome
+    verdict: Verdict
+    day: Day
+    rules: list[Rule]
+    uncovered: pa.Table
+    evaluation: Evaluation | None = None
+    calibrated: bool = False
+    leads: dict[str, bool] = field(default_factory=dict)
+    steps: list[str] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+
+
+def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.date, list[Rule]]) -> Contents:
+    """`past` has the rules of earlier days' reports."""
+    window = open_window(config, verdict)
+    day, recent = window.days[-1], window.days[-1 - RECENT_DAYS : -1]
+    names = sorted({name for other in [day, *recent] for name in other.summary.sources})
+    votes = day.votes(names)
+    rules = describe(names, votes)
+    contents = Contents(config.name, outcome, verdict, day, rules, data.uncovered(day, votes))
+    sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)))
+    both, same, correlation = agreement(sample.votes(names))
+    add_gold(rules, window.gold)
+    flags.flag_changes(rules, day, recent)
+    flags.flag_duplicates(rules, both, same)
+    if outcome.status != "blocked":
+        denoiser = Denoiser(config, day.date)
+        _add_estimates(rules, denoiser, sample)
+        flags.flag_quality(rules, denoiser.learned)
+        evaluation = EVALUATE.require(config, day.date)
+        contents.evaluation, contents.calibrated = (
+            evaluation.result,
+            config.repository.metadata(str(outcome.version)).calibrated,
+        )
+        _add_models(config, contents, Scored.read(window, evaluation))
+
+    reference = INGEST.find(config, verdict.reference) if verdict.reference else None
+    before = Day(verdict.reference, reference.folder, reference.result) if reference and verdict.reference else None
+    unreported = {other.date: _coverage_only(other) for other in window.days[:-1]}
+    contents.tables |= {
+        "rules": [
+            rule.model_dump()
+            | {"polarity": " ".join(map(str, rule.polarity)), "flags": ", ".join(f.kind for f in rule.flags)}
+            for rule in rules
+        ],
+        "rule_trends": _trends(unreported | past | {day.date: rules}),
+        "agreement": [
+            {
+                "first": names[i],
+                "second": names[j],
+                "rows": int(both[i, j]),
+                "agreement": same[i, j] / both[i, j] if both[i, j] else None,
+                "correlation": round(float(correlation[i, j]), 4),
+            }
+            for i, j in itertools.combinations(range(len(names)), 2)
+            if both[i, j] or len(names) <= ALL_PAIRS
+        ],
+        "findings": [finding.model_dump() for finding in verdict.findings],
+        "shifts": data.shifts(verdict, day, before),
+        "days": _days(config.repository.history(), day.date),
+    }
+    bare = 0 if config.data.unvoted == "negative" else 1 - day.summary.voted_rows / day.summary.rows
+    contents.steps = next_steps(outcome, verdict, rules, contents.leads, bare, stale_warning(config, day.date))
+    return contents
+
+
+def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows) -> None:
+    """A rule's estimated accuracy is the mean probability that the denoised labels give to its votes."""
+    votes = rows.votes(denoiser.sources)
+    probability = denoiser.probability(votes, denoiser.scores(rows))
+    for rule in rules:
+        rule.weight = denoiser.shares[rule.name]
+        cast = votes[:, denoiser.sources.index(rule.name)]
+        if (cast >= 0).any():
+            rule.estimated_accuracy = float(np.where(cast == 1, probability, 1 - probability)[cast >= 0].mean())
+
+
+def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
+    if "student" not in scored.scores:
+        return
+    rows, known = Rows.of([contents.day]).sample(SAMPLE_ROWS).parts[0][1], contents.verdict.kinds
+    kinds = {
+        name: known.get(name) or infer_kind(contents.day.features([name], rows)[name]) or FALLBACK
+        for name in config.report.slices
+    }
+    contents.leads = scored.leads(list(config.train.baselines))
+    contents.tables = {
+        "models": scored.models(),
+        "curves": scored.curves(),
+        "slices": scored.slices(kinds),
+        "scores": scored.distribution(),
+    }
+    if contents.outcome.metric == "gold_auc":
+        contents.tables |= {"calibration": scored.calibration(), "thresholds": scored.thresholds()}
+
+
+def _coverage_only(day: Day) -> list[Rule]:
+    """A day that was validated but has no report."""
+    sources, rows = day.summary.sources.items(), day.summary.rows
+    return [Rule.model_construct(name=name, coverage=tally.total / rows) for name, tally in sources]
+
+
+def _trends(days: dict[dt.date, list[Rule]]) -> Table:
+    return [
+        {"date": date, "name": rule.name, **{measure: vars(rule).get(measure) for measure in TRENDS}}
+        for date in sorted(days)
+        for rule in days[date]
+    ]
+
+
+def _days(history: History, until: dt.date) -> Table:
+    latest = {event.date: event for event in history.events if event.date and event.date <= until}
+    return [
+        {
+            "date": date,
+            "decision": event.action,
+            "why": event.reason_code,
+            "metric": event.metric,
+            "student": event.auc.get("student"),
+            "deployed": event.auc.get("deployed"),
+            "deployed_version": event.deployed_version,
+        }
+        for date, event in sorted(latest.items())
+    ]

@@ -1,0 +1,43 @@
+"""The day's data: how its flagged columns moved, and the rows that no rule covers."""
+
+import numpy as np
+import pyarrow as pa
+
+from labelmill.steps.report.models import Table, groups
+from labelmill.store.day import Day
+from labelmill.store.rows import Rows
+from labelmill.store.verdict import Verdict
+from labelmill_serving.columns import as_strings
+
+SAMPLE = 20_000
+PLOTTED_COLUMNS = 12
+UNCOVERED_ROWS = 1000
+
+
+def shifts(verdict: Verdict, day: Day, reference: Day | None) -> Table:
+    """For each column with a finding, the share of rows in each of its groups before and now."""
+    if reference is None:
+        return []
+    about_columns = {"drift", "anomaly", "wrong_type", "empty_column"}
+    named = dict.fromkeys(f.subject for f in verdict.findings if f.code in about_columns and f.subject in verdict.kinds)
+    before, after = Rows.of([reference]).sample(SAMPLE), Rows.of([day]).sample(SAMPLE)
+    table: Table = []
+    for name in map(str, list(named)[:PLOTTED_COLUMNS]):
+        both = pa.concat_tables(rows.features({name: verdict.kinds[name]}) for rows in (before, after))[name]
+        for value, mask in groups(both, bins=8).items():
+            table.append(
+                {
+                    "column": name,
+                    "value": value,
+                    "before": mask[: len(before)].mean(),
+                    "after": mask[len(before) :].mean(),
+                }
+            )
+    return table
+
+
+def uncovered(day: Day, votes: np.ndarray) -> pa.Table:
+    """A sample of the rows with no vote, as they were read. A day's rows are in hash order, so it is a fair one."""
+    rows = np.flatnonzero(votes.max(axis=1) < 0)[:UNCOVERED_ROWS]
+    features = day.features(day.summary.columns, rows)
+    return pa.table([day.ids().take(rows), *map(as_strings, features.columns)], names=["id", *features.column_names])

@@ -1,0 +1,130 @@
+"""The models' figures, from the scores that the gate stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from labelmill.metrics.auc import auc, interval
+from labelmill.store.evaluation import Evaluation
+from labelmill.store.rows import Rows
+from labelmill.store.slots import Output
+from labelmill.store.trained import SCORES
+from labelmill.store.window import Window
+from labelmill_serving.columns import Kind
+
+Table = list[dict[str, Any]]
+RESAMPLES = 200
+CURVE_POINTS = 120
+SLICE_VALUES = 12
+THRESHOLD_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The gate's rows, their labels, and each model's scores."""
+
+    rows: Rows
+    labels: np.ndarray
+    scores: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, window: Window, evaluation: Output[Evaluation]) -> "Scored":
+        stored, result = np.load(evaluation.folder / SCORES), evaluation.result
+        scores = {name: stored[name] for name, value in result.auc.items() if value is not None}
+        return cls(window.for_the_gate[result.metric].where(stored["usable"]), stored["labels"], scores)
+
+    def models(self) -> Table:
+        table = []
+        for name, scores in self.scores.items():
+            low, high = interval(self.labels, scores, self.rows.keys, resamples=RESAMPLES)
+            table.append({"model": name, "auc": auc(self.labels, scores), "low": low, "high": high})
+        return table
+
+    def leads(self, baselines: list[str]) -> dict[str, bool]:
+        """The baselines whose AUC is above the student's, and whether by more than chance."""
+        ours = self.scores["student"]
+        ahead = [
+            b
+            for b in baselines
+            if b in self.scores and (auc(self.labels, self.scores[b]) or 0) > (auc(self.labels, ours) or 0)
+        ]
+        return {b: interval(self.labels, self.scores[b], self.rows.keys, ours, RESAMPLES)[0] > 0 for b in ahead}
+
+    def curves(self) -> Table:
+        table: Table = []
+        for name, scores in self.scores.items():
+            precision, recall, _ = precision_recall_curve(self.labels, scores)
+            for curve, (x, y) in {
+                "roc": roc_curve(self.labels, scores)[:2],
+                "pr": (recall[-2::-1], precision[-2::-1]),
+            }.items():
+                kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
+                table += [{"model": name, "curve": curve, "x": float(x[i]), "y": float(y[i])} for i in kept]
+        return table
+
+    def distribution(self) -> Table:
+        edges = np.linspace(0, 1, 21)
+        shares = {name: np.histogram(scores, edges)[0] / len(scores) for name, scores in self._rivals().items()}
+        return [
+            {"score_from": round(edge, 2), **{name: shares[name][i] for name in shares}}
+            for i, edge in enumerate(edges[:-1])
+        ]
+
+    def calibration(self) -> Table:
+        scores = self.scores["student"]
+        bins = np.array_split(np.argsort(scores), int(np.clip(len(scores) // 30, 2, 10)))
+        return [
+            {"rows": len(rows), "mean_score": float(scores[rows].mean()), "positive_share": self.labels[rows].mean()}
+            for rows in bins
+        ]
+
+    def thresholds(self) -> Table:
+        scores, table = self.scores["student"], []
+        for threshold in sorted(
+            {round(float(np.quantile(scores, 1 - share)), 4) for share in THRESHOLD_SHARES}, reverse=True
+        ):
+            if (flagged := scores >= threshold).sum() >= 5:
+                hits = self.labels[flagged].sum()
+                table.append(
+                    {
+                        "threshold": threshold,
+                        "flagged": flagged.mean(),
+                        "precision": hits / flagged.sum(),
+                        "recall": hits / self.labels.sum(),
+                    }
+                )
+        return table
+
+    def slices(self, kinds: dict[str, Kind]) -> Table:
+        table = []
+        for column, kind in kinds.items():
+            for value, rows in groups(self.rows.features({column: kind})[column]).items():
+                aucs = {name: auc(self.labels[rows], scores[rows]) for name, scores in self._rivals().items()}
+                counts = {"rows": int(rows.sum()), "positives": int(self.labels[rows].sum())}
+                table += [{"column": column, "value": value, **counts, **aucs}] * bool(rows.any())
+        return table
+
+    def _rivals(self) -> dict[str, np.ndarray]:
+        return {name: self.scores[name] for name in ("student", "deployed") if name in self.scores}
+
+
+def groups(column: pa.ChunkedArray, bins: int = 4) -> dict[str, np.ndarray]:
+    """Masks for a column's commonest values, or for its quantiles if it is numeric and varied."""
+    values, missing = column.to_numpy(), column.is_null().to_numpy()
+    distinct, counts = np.unique(values[~missing], return_counts=True)
+    if values.dtype != object and len(distinct) > SLICE_VALUES:
+        edges = np.unique(np.quantile(values[~missing], np.linspace(0, 1, bins + 1), method="nearest"))
+        place = np.where(missing, -1, np.searchsorted(edges[1:-1], values, "right"))
+        masks = {f"{_short(edges[i])} to {_short(edges[i + 1])}": place == i for i in range(len(edges) - 1)}
+    else:
+        common = distinct[np.argsort(-counts, kind="stable")[:SLICE_VALUES]]
+        masks = {value if values.dtype == object else f"{value:g}": values == value for value in common}
+    rest = ~np.any([missing, *masks.values()], axis=0)
+    return masks | {name: mask for name, mask in {"(other)": rest, "(missing)": missing}.items() if mask.any()}
+
+
+def _short(number: float) -> str:
+    return f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"

@@ -1,0 +1,73 @@
+"""Renders the page, and writes each of its tables beside it. Jinja escapes everything that users named."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from labelmill.config.methods import BASELINES, METHODS, TEACHER
+from labelmill.steps.report.contents import TRENDS, Contents
+from labelmill.tables.writing import write_table
+
+MAPPED_RULES = 30
+ROLES = {"student": "candidate", "deployed": "", TEACHER.name: "teacher"} | {b.name: "baseline" for b in BASELINES}
+COMMAND = re.compile(r"`(labelmill [\w -]+|deploy)`")
+
+
+def write_report(contents: Contents, path: Path) -> None:
+    tables = {name: pa.Table.from_pylist(rows) for name, rows in contents.tables.items() if rows}
+    tables |= {"uncovered": contents.uncovered} if len(contents.uncovered) else {}
+    for name, table in tables.items():
+        write_table([table], path.with_name(f"{name}.csv"))
+
+    environment = Environment(
+        loader=PackageLoader("labelmill.steps.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["method_colours"] = {name: method.colour for name, method in METHODS.items()}
+    environment.globals["roles"] = ROLES
+    environment.filters |= {"percent": _percent, "figure": _figure, "prose": _prose, "tuple": tuple}
+    rules = sorted(contents.rules, key=lambda rule: (not rule.flags, -(rule.weight or 0), -rule.coverage))
+    mapped = sorted(
+        sorted(rules, key=lambda rule: -rule.coverage)[:MAPPED_RULES], key=lambda rule: (rule.polarity, rule.name)
+    )
+    pairs = {
+        (row[a], row[b]): row
+        for row in contents.tables["agreement"]
+        for a, b in [("first", "second"), ("second", "first")]
+    }
+    view = {"rules": rules, "mapped": mapped, "pairs": pairs, "trends": _sparklines(contents), "files": list(tables)}
+    path.write_text(environment.get_template("page.html").render(vars(contents) | view), "utf-8")
+
+
+def _sparklines(contents: Contents) -> dict[tuple[str, str], str]:
+    """SVG points by rule and measure. Each line is scaled from 0 to its own highest value."""
+    rows, series = contents.tables["rule_trends"], dict[tuple[str, str], list[tuple[int, float]]]()
+    for row in rows:
+        for measure in (measure for measure in TRENDS if row[measure] is not None):
+            series.setdefault((row["name"], measure), []).append(((row["date"] - rows[0]["date"]).days, row[measure]))
+    span, lines = max((rows[-1]["date"] - rows[0]["date"]).days, 1), {}
+    for key, points in series.items():
+        if len(points) > 1:
+            top = max(value for _, value in points) or 1
+            lines[key] = " ".join(f"{1 + 58 * day / span:.0f},{15 - 14 * value / top:.0f}" for day, value in points)
+    return lines
+
+
+def _percent(value: float | None, digits: int = 1) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.{digits}%}"
+
+
+def _figure(value: float | None) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.3f}"
+
+
+def _prose(text: Any) -> Markup:
+    """Escapes a message, and sets the commands that it names as code."""
+    return Markup(COMMAND.sub(r"<code>\1</code>", str(escape(text))))

@@ -1,0 +1,94 @@
+"""Fits one estimator on the encoded window, and stores it with its scores on the rows set aside."""
+
+import logging
+import time
+
+import numpy as np
+import tensorflow as tf
+
+import labelmill_models
+from labelmill.config import Config
+from labelmill.config.methods import Method
+from labelmill.integrations.cluster import ClusterError, strategy, workers
+from labelmill.steps.train.job import Job, ProgressLog
+from labelmill.store.matrices import EncodedWindow
+from labelmill.store.slots import Output
+from labelmill.store.trained import MODEL, SCORES, Learned, Source, Trained
+from labelmill.store.window import Window
+from labelmill_models import SDM, Student
+from labelmill_models.estimator import Estimator
+
+log = logging.getLogger(__name__)
+
+
+def fit_teacher(config: Config, window: Window, job: Job) -> Trained:
+    data = EncodedWindow.load(job.encoded.folder)
+    sdm = SDM(preset=config.train.preset, unvoted=config.data.unvoted, seed=config.seed)
+    trained = _fit(sdm, data, job)
+    for place, name in enumerate(job.encoded.result.sources):
+        trained.sources[name] = Source(coverage=window.coverage(name), weight=sdm.source_quality_[place])
+        trained.learned[name] = _learned(sdm, place, data.votes[:, place])
+    return trained
+
+
+def fit_baseline(config: Config, method: Method, job: Job) -> Trained:
+    estimator = getattr(labelmill_models, method.estimator)(unvoted=config.data.unvoted, seed=config.seed)
+    return _fit(estimator, EncodedWindow.load(job.encoded.folder), job)
+
+
+def fit_student(config: Config, teacher: Output[Trained], job: Job) -> Trained:
+    student = Student(SDM.load(teacher.folder / MODEL), seed=config.seed)
+    trained = _fit(student, EncodedWindow.load(job.encoded.folder), job)
+    return trained.model_copy(update={"sources": teacher.result.sources, "learned": teacher.result.learned})
+
+
+def _learned(sdm: SDM, place: int, votes: np.ndarray) -> Learned:
+    cast = votes[votes >= 0]
+    weights = sdm.vote_weights_[:, place]
+    copies = (sdm.family_ == sdm.family_[place]).sum()
+    support, support_error = sdm.lean_[:, place]
+    return Learned(
+        vote_weights=weights.tolist(),
+        votes=len(cast),
+        strength=copies * weights[np.unique(cast)].max(initial=0),
+        support=support,
+        support_error=support_error,
+    )
+
+
+def _fit(estimator: Estimator, data: EncodedWindow, job: Job) -> Trained:
+    start = time.monotonic()
+    try:
+        estimator.fit(
+            data.training.features(),
+            data.votes,
+            data.gold,
+            progress=ProgressLog(job.name),
+            checkpoint=job.checkpoint,
+            strategy=strategy(),
+        )
+    except tf.errors.OpError as error:
+        if workers().total == 1:
+            raise
+        raise ClusterError(
+            f"{job.name} lost touch with another worker ({type(error).__name__}). Run the step again on all of them."
+        ) from error
+    estimator.save(job.folder / MODEL)
+    scores = {metric: estimator.predict_proba(rows.features())[:, 1] for metric, rows in data.for_the_gate.items()}
+    np.savez(job.folder / SCORES, allow_pickle=False, **scores)
+    trained = Trained(
+        device=job.device,
+        rows=job.encoded.result.rows,
+        parameters=estimator.n_parameters_,
+        seconds=round(time.monotonic() - start, 1),
+        encoder=job.encoded.result.encoder,
+    )
+    log.info(
+        "%s: %d rows, %d parameters, on %s, %.1f s",
+        job.name,
+        trained.rows,
+        trained.parameters,
+        trained.device,
+        trained.seconds,
+    )
+    return trained

@@ -1,0 +1,83 @@
+"""Runs TensorFlow Data Validation in an interpreter of its own, where labelmill is not installed.
+
+It prints TFDV's version, then answers one JSON request a line until its input ends. A request names Parquet
+samples of the day and of a reference day, and a folder for the statistics, schema and anomalies.
+"""
+
+import json
+import os
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+# TFDV imports farmhash for skew detection and feature partitions, neither of which is used here. It has no
+# wheels, so the pins leave it out: installing it would take a C++ compiler.
+sys.modules.setdefault("farmhash", types.ModuleType("farmhash"))
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tensorflow_data_validation as tfdv
+from google.protobuf import json_format, text_format
+from tensorflow_data_validation.statistics import stats_impl
+from tensorflow_metadata.proto.v0 import schema_pb2
+
+
+def statistics(path: str) -> Any:
+    table = pq.read_table(path)
+    columns = []
+    for column in table.columns:  # TFDV takes each value as a list, and a missing one as null
+        values = column.combine_chunks()
+        present = values.is_valid().to_numpy(zero_copy_only=False)
+        offsets = pa.array([0, *present.cumsum()], pa.int32(), mask=pa.array([*~present, False]).to_numpy(False))
+        columns.append(pa.ListArray.from_arrays(offsets, values.drop_null()))
+    batch = pa.RecordBatch.from_arrays(columns, table.column_names)
+    return stats_impl.generate_statistics_in_memory(batch, tfdv.StatsOptions(num_rank_histogram_buckets=100))
+
+
+def infer_schema(stats: Any, request: dict[str, Any]) -> Any:
+    schema = tfdv.infer_schema(stats, infer_feature_shape=False, max_string_domain_size=100)
+    for feature in schema.feature:
+        categorical = feature.name in request["categorical"]
+        feature.ClearField("value_count")
+        feature.presence.min_count = min(feature.presence.min_count, 1)
+        if feature.presence.HasField("min_fraction"):
+            feature.presence.min_fraction = request["min_present"]
+        if categorical and feature.HasField("domain"):
+            feature.distribution_constraints.min_domain_mass = request["min_known"]
+        else:
+            feature.ClearField("domain_info")
+        if request["drift"] and categorical:
+            feature.drift_comparator.infinity_norm.threshold = request["max_share_change"]
+        elif request["drift"] and feature.type == schema_pb2.FLOAT:
+            feature.drift_comparator.jensen_shannon_divergence.threshold = request["max_divergence"]
+    return schema
+
+
+def answer(request: dict[str, Any]) -> Any:
+    folder = Path(request["folder"])
+    stats = statistics(request["day"])
+    previous = statistics(request["reference"]) if request["reference"] else None
+    schema = infer_schema(previous or stats, request)
+    anomalies = tfdv.validate_statistics(stats, schema, previous_statistics=previous)
+    (folder / "statistics.pb").write_bytes(stats.SerializeToString())
+    (folder / "schema.pbtxt").write_text(text_format.MessageToString(schema), "utf-8")
+    (folder / "anomalies.pbtxt").write_text(text_format.MessageToString(anomalies), "utf-8")
+    anomalies.ClearField("baseline")
+    return json_format.MessageToDict(anomalies)
+
+
+def main() -> None:
+    replies = os.fdopen(int(sys.argv[1]), "w")  # libraries write to standard output
+    print(json.dumps({"version": tfdv.__version__}), file=replies, flush=True)
+    for line in sys.stdin:
+        try:
+            reply = {"anomalies": answer(json.loads(line))}
+        except Exception:
+            reply = {"error": traceback.format_exc()}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()

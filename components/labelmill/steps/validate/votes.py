@@ -1,0 +1,106 @@
+"""Checks a day's votes against earlier days, and against the deployed model's scores."""
+
+import numpy as np
+
+from labelmill.metrics.auc import auc, standard_error
+from labelmill.metrics.majority import plain_vote
+from labelmill.store.day import Day, Tally
+from labelmill.store.keys import set_aside
+from labelmill.store.rows import Rows
+from labelmill.store.verdict import Finding, block, warn
+from labelmill_serving import Scorer
+
+MIN_VOTES = 20
+FLIP = 0.6  # a source's share of positive votes may move by this much
+COVERAGE_FLOOR = 0.2  # of the usual share of rows with a vote
+CERTAINTY = 3.0  # standard errors between an AUC and its limit, before it counts
+INVERTED = 0.45
+SIGNAL_FLOOR = 0.25  # of the usual AUC's lead over 0.5
+SAMPLE = 20_000
+
+
+def check_counts(day: Day, earlier: list[Day]) -> list[Finding]:
+    today, findings = day.summary, []
+    rows = sum(other.summary.rows for other in earlier)
+    for name, tally in today.sources.items():
+        usual = sum((other.summary.sources.get(name, Tally()) for other in earlier), Tally())
+        if earlier and not any(name in other.summary.sources for other in earlier):
+            findings.append(warn("new_source", name, f"Source {name!r} is new."))
+        if not tally.total:
+            findings.append(warn("silent_source", name, f"Source {name!r} cast no votes on {today.rows} rows."))
+        elif min(tally.total, usual.total) >= MIN_VOTES:
+            share, before = tally.positive / tally.total, usual.positive / usual.total
+            if abs(share - before) > FLIP:
+                message = (
+                    f"Source {name!r} looks inverted: {share:.0%} of its votes are positive, against "
+                    f"{before:.0%} on earlier days; the limit is a change of {100 * FLIP:.0f} points."
+                )
+                findings.append(block("votes_inverted", name, message))
+    if earlier:
+        for name in sorted(set(earlier[-1].summary.sources) - set(today.sources)):
+            message = f"Source {name!r} was there on {earlier[-1].date}, and is absent: retired, or silent."
+            findings.append(warn("retired_source", name, message))
+        before = sum(other.summary.voted_rows for other in earlier) / rows
+        if before * today.rows >= MIN_VOTES and today.voted_rows / today.rows < COVERAGE_FLOOR * before:
+            message = (
+                f"The votes collapsed: {today.voted_rows / today.rows:.1%} of rows have one, against "
+                f"{before:.1%} on earlier days; the limit is {COVERAGE_FLOOR * before:.1%}."
+            )
+            findings.append(block("votes_collapsed", None, message))
+    return findings
+
+
+def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: str) -> list[Finding]:
+    """Votes that used to agree with the deployed model must not now oppose it, or be unrelated to it."""
+    sources = sorted({name for other in [day, *earlier] for name in other.summary.sources})
+    kinds = {column.name: column.kind for column in scorer.columns}
+    now, past = Rows.of([day]).sample(SAMPLE), Rows.of(earlier).sample(SAMPLE)
+    scores, old_scores = (scorer.score(rows.features(kinds)) for rows in (now, past))
+    votes, old_votes = now.votes(sources), past.votes(sources)
+    overall, old_overall = plain_vote(votes, unvoted), plain_vote(old_votes, unvoted)
+
+    days = np.repeat(np.arange(len(past.parts)), [len(rows) for _, rows in past.parts])
+    findings = []
+    for name, cast, old in [(None, overall, old_overall), *zip(sources, votes.T, old_votes.T, strict=True)]:
+        seen, margin = _agreement(cast, scores)
+        usual, old_margin = _agreement_within(days, old, old_scores)
+        if seen + margin < INVERTED and usual - old_margin > 0.5:
+            who = "The votes look" if name is None else f"Source {name!r} looks"
+            message = (
+                f"{who} inverted: their AUC against the deployed model's scores is {seen:.2f}, and was "
+                f"{usual:.2f} on earlier days; the limit is {INVERTED}."
+            )
+            findings.append(block("votes_inverted", name, message))
+
+    # The model fits the rows that it trained on too well for them to say what is usual.
+    aside = set_aside(past.keys)
+    seen, margin = _agreement(overall, scores)
+    usual, old_margin = _agreement_within(days[aside], old_overall[aside], old_scores[aside])
+    limit = 0.5 + SIGNAL_FLOOR * (usual - 0.5)
+    if not findings and usual - old_margin > 0.5 and seen + margin / 2 < limit:
+        message = (
+            f"The votes no longer follow the features: their AUC against the deployed model's scores is "
+            f"{seen:.2f}, and was {usual:.2f} on earlier days; the limit is {limit:.2f}. Are the ids aligned?"
+        )
+        findings.append(block("votes_collapsed", None, message))
+    return findings
+
+
+def _agreement(votes: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    cast = votes >= 0
+    value = auc(votes[cast], scores[cast])
+    return 0.5 if value is None else value, CERTAINTY * standard_error(votes[cast])
+
+
+def _agreement_within(days: np.ndarray, votes: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """The days' agreements, averaged. Pooled rows would also agree by how the days differ, as one day's cannot.
+
+    >>> days, votes, scores = np.array([[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1], [0, 0, 0, 1, 1, 1]])
+    >>> _agreement(votes, scores)[0] > _agreement_within(days, votes, scores)[0] == 0.5
+    True
+    """
+    each = [_agreement(votes[days == day], scores[days == day]) for day in np.unique(days)]
+    precision = sum(margin**-2 for _, margin in each)
+    if not precision:
+        return 0.5, np.inf
+    return sum(value * margin**-2 for value, margin in each) / precision, precision**-0.5

@@ -1,0 +1,1 @@
+"""What steps leave each other: typed records, days, the window, and pruning."""

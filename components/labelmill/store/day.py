@@ -1,0 +1,93 @@
+"""An ingested day, as later steps read it. Its rows are in the order of their ids' keys."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from labelmill.store.slots import Slot
+
+GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date32()})
+
+
+class Tally(BaseModel):
+    positive: int = 0
+    negative: int = 0
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> "Tally":
+        return cls(positive=int((labels == 1).sum()), negative=int((labels == 0).sum()))
+
+    @property
+    def total(self) -> int:
+        return self.positive + self.negative
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(positive=self.positive + other.positive, negative=self.negative + other.negative)
+
+
+class Ingested(BaseModel):
+    content: str  # a digest of the input files alone
+    rows: int
+    voted_rows: int
+    columns: list[str]
+    sources: dict[str, Tally]
+    gold: Tally
+
+
+INGEST = Slot("ingest", Ingested, "ingest")
+
+
+@dataclass(frozen=True)
+class Day:
+    """One day's stored rows: their `date`, the `folder` of Parquet files, and ingest's `summary` of them."""
+
+    date: dt.date
+    folder: Path
+    summary: Ingested
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return pq.read_table(self.folder / "rows.parquet", columns=["key"])["key"].to_numpy()
+
+    def ids(self) -> pa.ChunkedArray:
+        return pq.read_table(self.folder / "rows.parquet", columns=["id"])["id"]
+
+    def features(self, names: list[str], rows: np.ndarray | None = None) -> pa.Table:
+        """The named columns as they were read. One that the day lacks is all null."""
+        return pa.concat_tables(self.batches(names, np.arange(self.summary.rows) if rows is None else rows))
+
+    def batches(self, names: list[str], rows: np.ndarray) -> Iterator[pa.Table]:
+        """The features of some rows, given in ascending order, one of the file's row groups at a time."""
+        file = pq.ParquetFile(self.folder / "features.parquet")
+        places = {name: place for place, name in enumerate(self.summary.columns)}
+        present = [places[name] for name in names if name in places]
+        start = 0
+        for group in range(file.num_row_groups):
+            end = start + file.metadata.row_group(group).num_rows
+            wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)] - start
+            if len(wanted) or not group:
+                table = file.reader.read_row_group(group, present)
+                nulls = pa.nulls(len(wanted))
+                yield pa.table({name: table[name].take(wanted) if name in places else nulls for name in names})
+            start = end
+
+    def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
+        """A matrix of 1, 0 and -1 with the named sources as columns. One that the day lacks is silent."""
+        table = pq.read_table(self.folder / "votes.parquet")
+        matrix = np.full((self.summary.rows if rows is None else len(rows), len(sources)), -1, np.int8)
+        for position, name in enumerate(sources):
+            if name in self.summary.sources:
+                votes = table[name].to_numpy()
+                matrix[:, position] = votes if rows is None else votes[rows]
+        return matrix
+
+    def gold(self) -> pa.Table:
+        """The labels that arrived on this day, in the file's order; `date` is null where none was given."""
+        return pq.read_table(self.folder / "gold.parquet")

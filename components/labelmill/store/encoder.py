@@ -1,0 +1,85 @@
+"""The fitted encoder: one ONNX graph that training runs, and that the exported model begins with."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import onnx
+import pyarrow as pa
+import scipy.sparse as sp
+
+from labelmill.store.encoded import FittedEncoder
+from labelmill.store.matrices import Matrices
+from labelmill.store.slots import Output
+from labelmill_serving.columns import Column, feeds
+from labelmill_serving.repository import CATEGORIES_FILE, Categories
+from labelmill_serving.repository.files import sha256
+from labelmill_serving.scorer import batches, open_session
+
+if TYPE_CHECKING:
+    from labelmill_models.inputs import Features
+
+PREFIX = "labelmill/"  # of every tensor but the inputs and the score
+GRAPH_FILE = "encoder.onnx"
+
+
+@dataclass
+class Encoder:
+    """Turns raw columns into a network's inputs. The graph's outputs are those inputs, each under `PREFIX`."""
+
+    model: onnx.ModelProto
+    columns: list[Column]
+    widths: tuple[int, int]  # dense values, and tokens in the vocabulary
+    categories: dict[str, list[str]] = field(repr=False)  # the values that it knows, by column
+
+    @property
+    def outputs(self) -> list[str]:
+        return [output.name.removeprefix(PREFIX) for output in self.model.graph.output]
+
+    def transform(self, tables: Iterable[pa.Table], rows: int, dtype: type = np.float32) -> "Features":
+        """`encode`, as the estimators take it."""
+        return self.encode(tables, rows, dtype).features()
+
+    def encode(self, tables: Iterable[pa.Table], rows: int, dtype: type = np.float32) -> Matrices:
+        """Encode `rows` rows, which may arrive in several tables. `dtype` is that of the dense values."""
+        session = open_session(self.model.SerializeToString())
+        width, vocabulary = self.widths
+        dense: np.ndarray = np.empty((rows, width), dtype)
+        bags = [sp.csr_array((0, vocabulary), dtype=np.float32)]
+        start = 0
+        for table in tables:
+            for batch in batches(feeds(table, self.columns), self.columns):
+                results = session.run(None, batch)
+                encoded = dict(zip(self.outputs, results, strict=True))
+                end = start + len(results[0])
+                if width:
+                    dense[start:end] = encoded["dense"]
+                if vocabulary:
+                    bags.append(_sparse(encoded["tokens"], encoded["weights"], vocabulary))
+                start = end
+        return Matrices(dense, sp.vstack(bags, format="csr") if vocabulary else sp.csr_array((rows, 0)))
+
+    def save(self, folder: Path) -> FittedEncoder:
+        (folder / GRAPH_FILE).write_bytes(self.model.SerializeToString())
+        Categories(known=self.categories).write(folder / CATEGORIES_FILE)
+        dense, vocabulary = self.widths
+        checksum = sha256(folder / GRAPH_FILE)
+        return FittedEncoder(checksum=checksum, columns=self.columns, dense=dense, vocabulary=vocabulary)
+
+    @classmethod
+    def load(cls, stored: Output[FittedEncoder]) -> "Encoder":
+        return cls(
+            model=onnx.load(stored.folder / GRAPH_FILE),
+            columns=stored.result.columns,
+            widths=(stored.result.dense, stored.result.vocabulary),
+            categories=Categories.read(stored.folder / CATEGORIES_FILE).known,
+        )
+
+
+def _sparse(tokens: np.ndarray, weights: np.ndarray, vocabulary: int) -> sp.csr_array:
+    """Padded bags, of shape (rows, longest), as a matrix of shape (rows, vocabulary)."""
+    used = weights != 0
+    row_ends = np.concatenate([[0], used.sum(axis=1).cumsum()]).astype(np.int32)
+    return sp.csr_array((weights[used], tokens[used], row_ends), shape=(len(tokens), vocabulary))

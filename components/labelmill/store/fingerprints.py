@@ -1,0 +1,19 @@
+"""Fingerprints decide what a rerun redoes. They never decide what may be read."""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+# The last release that changed what a step computes. Moving it makes a rerun of any day do its work again.
+REVISION = "0.1.0"
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def fingerprint(*parts: Any) -> str:
+    """Stands for a step's inputs and settings."""
+    return digest(REVISION, *parts)

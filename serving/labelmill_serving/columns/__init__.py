@@ -1,0 +1,36 @@
+"""The kinds of column, and the one way from a raw value to a model's input.
+
+Training, `predict` and the server all clean values through the kind's class.
+"""
+
+from labelmill_serving.columns.column import Column, feeds
+from labelmill_serving.columns.kind import ColumnKind
+from labelmill_serving.columns.kinds import KINDS, Kind, infer_kind, typed
+from labelmill_serving.columns.values import (
+    MISSING,
+    NUMBER,
+    as_categories,
+    as_float32,
+    as_numbers,
+    as_strings,
+    as_texts,
+    category,
+)
+
+__all__ = [
+    "KINDS",
+    "MISSING",
+    "NUMBER",
+    "Column",
+    "ColumnKind",
+    "Kind",
+    "as_categories",
+    "as_float32",
+    "as_numbers",
+    "as_strings",
+    "as_texts",
+    "category",
+    "feeds",
+    "infer_kind",
+    "typed",
+]

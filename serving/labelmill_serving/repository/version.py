@@ -1,0 +1,38 @@
+"""The files of one version."""
+
+import datetime as dt
+
+from pydantic import Field
+
+from labelmill_serving.columns import Column
+from labelmill_serving.repository.files import Document
+from labelmill_serving.repository.history import now
+
+MODEL_FILE = "model.onnx"
+METADATA_FILE = "metadata.json"
+TRAINED_FILE = "trained_keys.npy"
+REFERENCE_FILE = "reference.parquet"  # a few rows under the inputs' names, and the score that Keras gave each
+CATEGORIES_FILE = "categories.json"
+
+
+class Categories(Document):
+    """The values that a version knows."""
+
+    known: dict[str, list[str]]  # by column; any other value is unseen
+
+
+class Metadata(Document):
+    """What is known of one version when it is exported."""
+
+    name: str
+    date: dt.date
+    created_at: dt.datetime = Field(default_factory=now)
+    fingerprint: str
+    sha256: str
+    columns: list[Column]
+    trained_days: list[dt.date]
+    trained_rows: int
+    parameters: int
+    calibrated: bool  # if not, scores rank rows and are not probabilities
+    score_quantiles: dict[str, float]
+    source_weights: dict[str, float]

@@ -1,0 +1,23 @@
+from typer.testing import CliRunner
+
+from labelmill.cli import app
+from labelmill.cli.demo.project import HISTORY, REPLAYED, SPOILED
+from synthetic import Project
+
+
+def test_the_demo_learns_from_real_flights_and_blocks_its_spoiled_day(tmp_path):
+    assert CliRunner().invoke(app, ["demo", str(tmp_path / "demo"), "--no-replay"]).exit_code == 0
+    project = Project(tmp_path / "demo")
+    project.configure(validation={"tfdv": "skip"}, train={"baselines": []})
+    assert not any(project.check(day).blocking for day in HISTORY)
+    outcome = project.run(REPLAYED[0])
+    assert (outcome["status"], outcome["metric"]) == ("promoted", "gold_auc")
+    assert outcome["auc"]["student"] > 0.7
+    assert min(outcome["sources"], key=lambda name: outcome["sources"][name]["weight"]) == "lucky_number"
+    assert "'left_late' looks inverted" in project.run(SPOILED, status=3)["reason"]
+
+
+def test_the_demo_overwrites_nothing(tmp_path):
+    (tmp_path / "labelmill.yaml").write_text("mine")
+    assert CliRunner().invoke(app, ["demo", str(tmp_path)]).exit_code == 2
+    assert (tmp_path / "labelmill.yaml").read_text() == "mine"

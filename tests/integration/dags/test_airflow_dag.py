@@ -1,0 +1,51 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from synthetic import DAYS
+
+RUN = """
+import json, sys
+from labelmill_dags.daily import dag
+assert "tensorflow" not in sys.modules
+states = []
+for date in sys.argv[2:]:
+    run = dag.test(run_conf={"date": date})
+    states.append({"run": run.state, **{task.task_id: task.state for task in run.get_task_instances()}})
+json.dump(states, open(sys.argv[1], "w"))
+"""
+
+
+@pytest.fixture
+def dag_test(tmp_path):
+    home = tmp_path / "airflow"
+    (home / "dags").mkdir(parents=True)
+    (home / "dags" / "churn.py").write_text("from labelmill_dags.daily import dag  # an Airflow DAG\n")
+
+    def run(project, *days):
+        settings = {"AIRFLOW_HOME": str(home), "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
+        options = {"env": os.environ | settings | {"LABELMILL_CONFIG": str(project.path)}, "check": True}
+        subprocess.run([Path(sys.executable).with_name("airflow"), "db", "migrate"], **options)
+        subprocess.run([sys.executable, "-c", RUN, tmp_path / "states.json", *map(str, days)], **options)
+        return json.loads((tmp_path / "states.json").read_text())
+
+    return run
+
+
+def test_the_dag_deploys_a_model_and_fails_on_a_blocked_day(project, dag_test):
+    project.write_day(DAYS[0], rows=1000, gold=400)
+    project.write(DAYS[1], features=project.write_day(DAYS[1])[0].drop(columns="plan"))
+    good, blocked = dag_test(project, *DAYS[:2])
+
+    steps = ["ingest", "validate", "train_sdm", "train_cvl", "train_vote", "distill", "export", "evaluate", "promote"]
+    steps += ["encode", "wait_for_files", "outcome", "promoted"]
+    assert {good[name] for name in ["run", *steps]} == {"success"}
+    assert (blocked["run"], blocked["validate"], blocked["promote"]) == ("failed", "failed", "upstream_failed")
+    status = project.status()
+    assert (status["deployed_version"], status["date"]) == ("1", str(DAYS[0]))
+    assert [event["action"] for event in status["history"]] == ["promoted", "blocked"]
+    assert status["history"][0]["auc"]["student"] > 0.8
