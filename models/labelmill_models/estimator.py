@@ -12,13 +12,14 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from labelmill_models.ensemble import Ensemble
 from labelmill_models.inputs import Features, check_features, check_gold, check_votes
-from labelmill_models.loop import Checkpoint, Hooks, Progress
-from labelmill_models.network import predict
+from labelmill_models.nn.ensemble import Ensemble
+from labelmill_models.nn.hooks import Checkpoint, Hooks, Progress
+from labelmill_models.nn.network import predict
 
 FORMAT = 1
-SETTINGS_ENTRY, FITTED_ENTRY = "labelmill.json", "labelmill.npz"
+SETTINGS_ENTRY = "labelmill.json"
+FITTED_ENTRY = "labelmill.npz"
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
@@ -38,39 +39,78 @@ class Estimator(ClassifierMixin, BaseEstimator):
         checkpoint: Checkpoint | None = None,
         strategy: Any = None,
     ) -> Self:
-        """Learn from `votes`, a Snorkel label matrix. `gold` holds any true labels, and -1 elsewhere.
+        """Learn from noisy votes, and return the estimator.
 
-        With a `tf.distribute` strategy, its replicas share each batch. Every worker must pass the same data.
+        Args:
+            X: (rows, features). A dense array, a sparse matrix such as TF-IDF, or `Features` for both at once.
+            votes: (rows, sources). A Snorkel label matrix: a class, or -1 for no vote.
+            gold: (rows,). Any true labels, and -1 elsewhere.
+            progress: Called after each round with the rounds done, the rounds in all and the mean loss.
+            checkpoint: Is offered the state after each round. If it holds one already, the fit goes on from there.
+            strategy: A `tf.distribute` strategy, whose replicas share each batch. Every worker must pass the
+                same data.
+
+        Example:
+            >>> model.fit(X, votes, gold, progress=print)  # doctest: +SKIP
         """
         features = check_features(X)
         votes = check_votes(votes, len(features), self._classes)
         gold = check_gold(gold, len(features), self._classes)
-        self.classes_ = np.arange(max(2, int(votes.max()) + 1, int(gold.max()) + 1))
-        self.model_ = self._fit(features, votes, gold, Hooks(progress, checkpoint, strategy))
+        highest_class = max(1, int(votes.max()), int(gold.max()))
+        self.classes_ = np.arange(highest_class + 1)
+        hooks = Hooks(progress=progress, checkpoint=checkpoint, strategy=strategy)
+        self.model_ = self._fit(features, votes, gold, hooks)
         return self
 
     def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        logits = predict(self.model_, features) if (features := self._check(X)) else np.empty((0, len(self.classes_)))
-        logits = logits.astype(np.float64)
-        return expit(np.hstack([-logits, logits])) if logits.shape[1] == 1 else softmax(logits, axis=1)
+        """Each class's score, of shape (rows, classes). A row sums to 1.
+
+        Args:
+            X: (rows, features), of the kind and width that `fit` was given.
+
+        Example:
+            >>> positive = model.predict_proba(X)[:, 1]  # doctest: +SKIP
+        """
+        features = self._check_features(X)
+        if not len(features):
+            return np.empty((0, len(self.classes_)))
+        logits = predict(self.model_, features).astype(np.float64)
+        if logits.shape[1] == 1:
+            return expit(np.hstack([-logits, logits]))
+        return softmax(logits, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest class, of shape (rows,).
+
+        Args:
+            X: (rows, features), of the kind and width that `fit` was given.
+
+        Example:
+            >>> accuracy = (model.predict(X) == truth).mean()  # doctest: +SKIP
+        """
         return self.predict_proba(X).argmax(axis=1)
 
     @property
     def n_parameters_(self) -> int:
+        """The number of trainable values in `model_`."""
         return sum(int(np.prod(variable.shape)) for variable in self.model_.trainable_variables)
 
     def save(self, path: str | Path) -> None:
-        """Write a `.keras` file. `load` gives the estimator back, and Keras's own loader gives `model_`."""
+        """Write the fitted estimator. `load` gives it back, and Keras's own loader gives `model_`.
+
+        Args:
+            path: A file name that ends in `.keras`.
+
+        Example:
+            >>> student.save("student.keras")  # doctest: +SKIP
+        """
         check_is_fitted(self, "model_")
         keras.saving.save_model(self.model_, path)
-        settings = {name: value for name, value in self.get_params(deep=False).items() if name != "teacher"}
+        described = {"format": FORMAT, "class": type(self).__name__, "settings": self._settings()}
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_") and name != "model_"}
-        described = {"format": FORMAT, "class": type(self).__name__, "settings": settings}
         with zipfile.ZipFile(path, "a") as archive:
             archive.writestr(SETTINGS_ENTRY, json.dumps(described, default=lambda value: value.item()))
             with archive.open(FITTED_ENTRY, "w", force_zip64=True) as entry:
@@ -78,6 +118,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a fitted estimator.
+
+        Args:
+            path: A file written by this class's `save`, in this release or an earlier one.
+
+        Example:
+            >>> student = Student.load("student.keras")  # doctest: +SKIP
+        """
         try:
             with zipfile.ZipFile(path) as archive:
                 described = json.loads(archive.read(SETTINGS_ENTRY))
@@ -88,13 +136,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
             raise ValueError(f"{path} has format {described['format']}, and this release reads {FORMAT}. Upgrade.")
         if described["class"] != cls.__name__:
             raise ValueError(f"{path} holds a {described['class']}. Open it with {described['class']}.load.")
-        estimator = cls(**described["settings"])
+        estimator = cls._from_settings(described["settings"])
         for name, value in fitted.items():
             setattr(estimator, name, value if value.ndim else value.item())
         estimator.model_ = keras.saving.load_model(path, compile=False)
         return estimator
 
-    def _check(self, X: Any) -> Features:
+    def _settings(self) -> dict[str, Any]:
+        """The constructor's arguments, for JSON. None is always a default, and is left out."""
+        return {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+
+    @classmethod
+    def _from_settings(cls, settings: dict[str, Any]) -> Self:
+        return cls(**settings)
+
+    def _check_features(self, X: Any) -> Features:
         check_is_fitted(self, "model_")
         shape = self.model_.networks[0].shape_
         return check_features(X, (shape.dense, shape.vocabulary))

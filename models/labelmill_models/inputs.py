@@ -1,10 +1,13 @@
 """What the estimators take, checked once at the edge."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+
+MAX_CLASSES = 2**15  # labels are held in 16 bits at most
 
 
 @dataclass(frozen=True)
@@ -20,42 +23,63 @@ class Features:
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
         numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
         dense = self.dense.take(np.asarray(rows), axis=0) if numbered else self.dense[rows]  # take is faster
-        return Features(dense, self.bag[rows] if self.bag.shape[1] else sp.csr_array((len(dense), 0)))
+        bag = self.bag[rows] if self.vocabulary else sp.csr_array((len(dense), 0))
+        return Features(dense, bag)
+
+    @property
+    def dense_width(self) -> int:
+        return self.dense.shape[1]
+
+    @property
+    def vocabulary(self) -> int:
+        return self.bag.shape[1]
 
     @property
     def widths(self) -> tuple[int, int]:
-        return self.dense.shape[1], self.bag.shape[1]
+        return self.dense_width, self.vocabulary
 
     def longest_bag(self) -> int:
-        return max(int(np.diff(self.bag.indptr).max(initial=0)), 1)
+        lengths = np.diff(self.bag.indptr)
+        return int(lengths.max(initial=1))
 
     def tensors(self, length: int | None = None) -> dict[str, np.ndarray]:
         """A network's inputs. Each bag is padded to `length` with tokens of weight 0."""
-        arrays = {"dense": self.dense.astype(np.float32, copy=False)} if self.dense.shape[1] else {}
-        if self.bag.shape[1]:
-            filled = np.arange(length or self.longest_bag()) < np.diff(self.bag.indptr)[:, None]
+        arrays = {}
+        if self.dense_width:
+            arrays["dense"] = self.dense.astype(np.float32, copy=False)
+        if self.vocabulary:
+            lengths = np.diff(self.bag.indptr)
+            filled = np.arange(length or self.longest_bag()) < lengths[:, None]
             arrays["tokens"] = np.zeros(filled.shape, np.int32)
+            arrays["tokens"][filled] = self.bag.indices
             arrays["weights"] = np.zeros(filled.shape, np.float32)
-            arrays["tokens"][filled], arrays["weights"][filled] = self.bag.indices, self.bag.data
+            arrays["weights"][filled] = self.bag.data
         return arrays
 
 
 def check_features(x: Any, widths: tuple[int, int] | None = None) -> Features:
     """An array becomes dense values, and a sparse matrix (TF-IDF, say) becomes a bag."""
-    if not isinstance(x, Features):
-        try:
-            matrix = sp.csr_array(x, dtype=np.float32) if sp.issparse(x) else np.asarray(x, np.float32)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"X must hold numbers, but {error}. Encode categories and text first.") from None
-        if matrix.ndim != 2 or not matrix.shape[1]:
-            raise ValueError(f"X must have the shape (rows, features), got {matrix.shape}.")
-        if not np.isfinite(matrix.data if sp.issparse(matrix) else matrix).all():
-            raise ValueError("X holds NaN or infinity. Impute those values first.")
-        nothing = np.empty((matrix.shape[0], 0), np.float32)
-        x = Features(nothing, matrix) if sp.issparse(matrix) else Features(matrix, sp.csr_array(nothing))
-    if widths not in (None, x.widths):
-        raise ValueError(f"X has {x.widths} dense and sparse features, but the model was fitted on {widths}.")
-    return x
+    features = x if isinstance(x, Features) else _from_matrix(x)
+    if widths is not None and widths != features.widths:
+        raise ValueError(f"X has {features.widths} dense and sparse features, but the model was fitted on {widths}.")
+    return features
+
+
+def _from_matrix(x: Any) -> Features:
+    sparse = sp.issparse(x)
+    try:
+        matrix = sp.csr_array(x, dtype=np.float32) if sparse else np.asarray(x, np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"X must hold numbers, but {error}. Encode categories and text first.") from None
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(f"X must have the shape (rows, features), got {matrix.shape}.")
+    values = matrix.data if sparse else matrix
+    if not np.isfinite(values).all():
+        raise ValueError("X holds NaN or infinity. Impute those values first.")
+    no_columns = np.empty((matrix.shape[0], 0), np.float32)
+    if sparse:
+        return Features(dense=no_columns, bag=matrix)
+    return Features(dense=matrix, bag=sp.csr_array(no_columns))
 
 
 def check_votes(votes: Any, rows: int, classes: int | None = 2) -> np.ndarray:
@@ -77,6 +101,15 @@ def check_gold(gold: Any, rows: int, classes: int | None = 2) -> np.ndarray:
     return _labels(gold, "gold", classes)
 
 
+def check_steps(steps: Any) -> int | None:
+    """A budget of training steps, or None for the method's own."""
+    if steps is None:
+        return None
+    if not isinstance(steps, Integral) or int(steps) < 1:
+        raise ValueError(f"steps must be a positive integer or None, got {steps!r}.")
+    return int(steps)
+
+
 def apply_unvoted(votes: np.ndarray, unvoted: str) -> np.ndarray:
     """With "negative", adds a last source that votes 0 wherever all the others are silent.
 
@@ -86,9 +119,11 @@ def apply_unvoted(votes: np.ndarray, unvoted: str) -> np.ndarray:
     if unvoted not in ("ignore", "negative"):
         raise ValueError(f"unvoted must be 'ignore' or 'negative', got {unvoted!r}.")
     if unvoted == "negative":
-        votes = np.column_stack([votes, np.where(votes.max(axis=1) < 0, 0, -1).astype(votes.dtype)])
+        implied = np.where(votes.max(axis=1) < 0, 0, -1).astype(votes.dtype)
+        votes = np.column_stack([votes, implied])
     top = votes.max()
-    if not ((votes >= 0) & (votes < top)).any():
+    for_another_class = (votes >= 0) & (votes < top)
+    if not for_another_class.any():
         raise ValueError(
             f"every vote is for class {top}. Add a source that votes otherwise, "
             "or pass unvoted='negative' if a row with no votes is negative."
@@ -97,12 +132,14 @@ def apply_unvoted(votes: np.ndarray, unvoted: str) -> np.ndarray:
 
 
 def _labels(values: np.ndarray, name: str, classes: int | None) -> np.ndarray:
-    expected = f"{name} must hold -1 or a class from 0 to {classes - 1 if classes else 'the last'}"
+    last = classes - 1 if classes else "the last"
+    expected = f"{name} must hold -1 or a class from 0 to {last}"
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{expected}, got values of type {values.dtype}.")
-    wrong = ~((values >= -1) & (values < (classes or 2**15)))
+    wrong = ~((values >= -1) & (values < (classes or MAX_CLASSES)))
     if values.dtype.kind == "f":
         wrong |= values != np.round(values)
     if wrong.any():
         raise ValueError(f"{expected}, got {values[wrong][0]}.")
-    return values.astype(np.int8 if values.max(initial=0) < 128 else np.int16, copy=False)
+    smallest_type = np.int8 if values.max(initial=0) < 128 else np.int16
+    return values.astype(smallest_type, copy=False)

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from labelmill_models.network import Network
+from labelmill_models.nn.network import Network
 
 
 @keras.saving.register_keras_serializable("labelmill")
@@ -17,12 +17,14 @@ class Ensemble(keras.Model):
         super().__init__(name=name)
         self.networks = networks
         towers = sum(network.shape_.towers for network in networks)
-        self.mix = self.add_weight((towers,), keras.initializers.Constant(1 / towers), trainable=False, name="mix")
+        equal_shares = keras.initializers.Constant(1 / towers)
+        self.mix = self.add_weight((towers,), equal_shares, trainable=False, name="mix")
         self.offset = self.add_weight((), "zeros", trainable=False, name="offset")
         self.built = True
 
     @classmethod
     def of(cls, networks: list[Network], mix: np.ndarray, offset: float = 0.0) -> "Ensemble":
+        """`mix` has a weight for each tower of each network, in order."""
         model = cls(networks)
         model.mix.assign(np.asarray(mix, np.float32))
         model.offset.assign(np.float32(offset))
@@ -37,4 +39,5 @@ class Ensemble(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Ensemble":
-        return cls([Network.from_config(network) for network in config["networks"]], config["name"])
+        networks = [Network.from_config(network) for network in config["networks"]]
+        return cls(networks, config["name"])

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from labelmill_models.inputs import Features
-from labelmill_models.probe import Probe, Ridge
+from labelmill_models.nn.penalties import Ridge
+from labelmill_models.sdm.probe import Probe
 
 SAMPLE_ROWS, SAMPLE_CELLS = 40_000, 20_000_000
 COPY_CORRELATION = 0.8

@@ -1,0 +1,61 @@
+"""The baseline to beat: the student's kind of network, trained on the plain vote."""
+
+from typing import NamedTuple
+
+import numpy as np
+from keras import ops
+
+from labelmill_models.consensus import WeightedVote
+from labelmill_models.estimator import Estimator
+from labelmill_models.inputs import Features, apply_unvoted, check_steps
+from labelmill_models.nn import defaults
+from labelmill_models.nn.ensemble import Ensemble
+from labelmill_models.nn.hooks import Hooks
+from labelmill_models.nn.loop import Loop
+from labelmill_models.nn.losses import Tensor, cross_entropy
+from labelmill_models.nn.penalties import Ridge
+
+RIDGE = 10.0  # for each dense feature, on the sum over rows
+BUDGET_SHARE = 0.5
+
+
+class Vote(Estimator):
+    """Learns each row's share of positive votes, with every source counted alike. It ignores gold.
+
+    Args:
+        unvoted: What a row with no votes means: "ignore" or "negative".
+        seed: Fixes the first weights, the order of the rows and dropout.
+        steps: About how many training steps to take, in whole passes. None chooses by the data's shape.
+
+    Example:
+        >>> X = [[-2.0], [-1.0], [1.0], [2.0]]
+        >>> votes = [[0, 0], [0, -1], [-1, 1], [1, 1]]
+        >>> Vote(steps=30).fit(X, votes).predict([[-3.0], [3.0]]).tolist()
+        [0, 1]
+    """
+
+    def __init__(self, unvoted: str = "ignore", seed: int = 0, steps: int | None = None) -> None:
+        self.unvoted = unvoted
+        self.seed = seed
+        self.steps = steps
+
+    def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+        budget = defaults.budget(features, check_steps(self.steps), BUDGET_SHARE)
+        vote = WeightedVote.unweighted(apply_unvoted(votes, self.unvoted))
+        network = defaults.start_network(features, vote.base_rate, self.seed)
+        ridge = Ridge(dense=RIDGE * features.dense_width)
+        penalties = defaults.penalties(features, ridge, vote.base_rate)
+        loop = Loop(network, features, _loss, budget, seed=self.seed, hooks=hooks, penalties=penalties.on(network))
+        targets = _Targets(positive_share=vote.consensus, voted=vote.voted.astype(np.float32))
+        for number in loop.rounds():
+            loop.train(number, targets)
+        return Ensemble([network])
+
+
+class _Targets(NamedTuple):
+    positive_share: Tensor  # (rows,)
+    voted: Tensor  # (rows,): 1 for a row with a vote, and otherwise 0
+
+
+def _loss(logits: Tensor, targets: _Targets) -> Tensor:
+    return ops.mean(targets.voted * cross_entropy(logits[:, 0, 0], targets.positive_share))

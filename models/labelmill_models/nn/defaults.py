@@ -1,0 +1,76 @@
+"""The default network, budget and penalties. They follow from the data's shape, and never from the task."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from labelmill_models.inputs import Features
+from labelmill_models.nn.budget import Budget
+from labelmill_models.nn.network import BAG_GAIN, Network, Shape
+from labelmill_models.nn.penalties import Penalties, Ridge
+
+TRUNK = 64
+HIDDEN = 32
+EMBEDDING = 4
+INPUT_DROPOUT = 0.15
+DROPOUT = 0.2
+HEAD_SCALE = 0.3  # of Glorot's, so that the first predictions are near the bias
+
+RATE = 3e-3
+STEPS = 900
+BAG_STEPS = 300  # with no dense features
+MIN_PASSES = 6
+
+TRUNK_FACTOR = 3.0  # times the linear path's penalty
+MIN_TRUNK_PENALTY = 1e-4
+BAG_TRUNK_PENALTY = 1e-2  # with no dense features
+TOWER_PENALTY = 2e-3
+MIN_BAG_PENALTY = 0.35  # on the sum over rows
+MIN_SQUARED_LENGTH = 0.3
+EMBEDDING_FACTOR = 30.0  # times the bag's linear penalty
+
+
+def start_network(features: Features, base_rate: float, seed: int, towers: int = 1) -> Network:
+    """A network that begins close to predicting `base_rate` for every row."""
+    shape = Shape(
+        dense=features.dense_width,
+        vocabulary=features.vocabulary,
+        towers=towers,
+        trunk=TRUNK,
+        hidden=HIDDEN,
+        embedding=EMBEDDING,
+        linear=True,
+        input_dropout=INPUT_DROPOUT,
+        dropout=DROPOUT,
+        seed=seed,
+    )
+    network = Network.standardising(features, shape)
+    log_odds = math.log(base_rate / (1 - base_rate))
+    network.bias.assign(np.full((towers, 1), log_odds, np.float32))
+    network.head.assign(network.head * HEAD_SCALE)
+    return network
+
+
+def budget(features: Features, steps: int | None = None, share: float = 1.0) -> Budget:
+    """About `steps` steps, or if that is None, this `share` of the default budget."""
+    if steps is not None:
+        return Budget.of_steps(len(features), steps, rate=RATE, min_passes=1)
+    default = STEPS if features.dense_width else BAG_STEPS
+    return Budget.of_steps(len(features), round(default * share), rate=RATE, min_passes=round(MIN_PASSES * share))
+
+
+def penalties(features: Features, ridge: Ridge, base_rate: float, coverage: float = 1.0) -> Penalties:
+    """The network's equivalent of a linear model's `ridge`. `coverage` is the share of rows that have a label."""
+    rows = len(features)
+    per_row = base_rate * (1 - base_rate) / rows  # log loss has p(1 - p) of squared error's curvature
+    linear = ridge.dense * per_row * coverage
+    trunk = max(linear * TRUNK_FACTOR, MIN_TRUNK_PENALTY) if features.dense_width else BAG_TRUNK_PENALTY
+    without_bag = Penalties(linear=linear, trunk=trunk, towers=TOWER_PENALTY, head=TOWER_PENALTY)
+    if not features.vocabulary:
+        return without_bag
+
+    squared_length = max(float(features.bag.data @ features.bag.data) / rows, MIN_SQUARED_LENGTH)
+    for_unit_length = max(ridge.bag * per_row, MIN_BAG_PENALTY / rows)
+    linear_bag = for_unit_length * BAG_GAIN**2 * squared_length
+    return replace(without_bag, linear_bag=linear_bag, embedding=EMBEDDING_FACTOR * linear_bag)

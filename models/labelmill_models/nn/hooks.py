@@ -1,0 +1,26 @@
+"""What the caller of a fit can plug in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+Progress = Callable[[int, int, float], None]  # (rounds done, rounds in all, mean loss)
+
+
+class Checkpoint(Protocol):
+    """Somewhere to keep the state of one fit between rounds."""
+
+    def load(self) -> dict[str, np.ndarray] | None:
+        """The state that was last saved, in which "round" is the number of rounds done, or None."""
+
+    def offer(self, state: Callable[[], dict[str, np.ndarray]]) -> None:
+        """Called after each round. It calls `state` only if it means to save."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hooks:
+    progress: Progress | None = None
+    checkpoint: Checkpoint | None = None
+    strategy: Any = None  # a tf.distribute.Strategy

@@ -1,0 +1,167 @@
+"""The one network that every method uses: a shared trunk, towers on top, and a linear path beside them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from labelmill_models.inputs import Features
+from labelmill_models.nn.dropout import FastDropout
+from labelmill_models.nn.losses import Tensor
+from labelmill_models.nn.scaling import scaling
+
+BAG_GAIN = 10.0  # a bag's weights are small, and Adam moves every parameter at the same pace
+PREDICT_ROWS = 4096
+FEW_TOWERS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """A network's sizes. Saved files hold these fields by name."""
+
+    dense: int  # dense features
+    vocabulary: int  # columns of the bag
+    towers: int = 1
+    trunk: int = 128
+    hidden: int = 128  # each tower's own layer; 0 for none
+    outputs: int = 1  # logits of each tower
+    embedding: int = 8  # values that the bag is reduced to
+    linear: bool = False  # whether a linear path runs beside the trunk
+    input_dropout: float = 0.0
+    dropout: float = 0.0  # after the trunk
+    seed: int = 0
+
+
+@keras.saving.register_keras_serializable("labelmill")
+class Network(keras.Model):
+    """Maps `Features.tensors()` to logits of shape (rows, towers, outputs).
+
+    Saved files find this class by its registered name, and each weight by its attribute and order of creation.
+    """
+
+    def __init__(self, shape: Shape, name: str | None = None) -> None:
+        super().__init__(name=name)
+        self.shape_ = shape
+        seeds = iter(np.random.default_rng(shape.seed).integers(2**31 - 1, size=8).tolist())
+        self._add_inputs(shape, seeds)
+        self._add_trunk(shape, seeds)
+        self._add_towers(shape, seeds)
+        self.built = True
+
+    def _add_inputs(self, shape: Shape, seeds: Iterator[int]) -> None:
+        self.mean = self.add_weight((shape.dense,), "zeros", trainable=False, name="mean")
+        self.factor = self.add_weight((shape.dense,), "ones", trainable=False, name="factor")
+        self.input_dropout = FastDropout(shape.input_dropout, next(seeds))
+        self.dropout = FastDropout(shape.dropout, next(seeds))
+        if shape.vocabulary:
+            normal = keras.initializers.RandomNormal(stddev=0.01, seed=next(seeds))
+            self.embedding = self.add_weight((shape.vocabulary, shape.embedding), normal, name="embedding")
+        if shape.linear:
+            self.linear = self.add_weight((shape.dense, 1), "zeros", name="linear")
+            self.linear_bag = self.add_weight((shape.vocabulary, 1), "zeros", name="linear_bag")
+
+    def _add_trunk(self, shape: Shape, seeds: Iterator[int]) -> None:
+        embedded = shape.embedding if shape.vocabulary else 0
+        glorot = keras.initializers.GlorotUniform(next(seeds))
+        self.trunk = keras.layers.Dense(shape.trunk, "relu", kernel_initializer=glorot)
+        self.trunk.build((None, shape.dense + embedded))
+
+    def _add_towers(self, shape: Shape, seeds: Iterator[int]) -> None:
+        if shape.hidden:  # every tower in one matrix product
+            self.towers = keras.layers.EinsumDense(
+                "bi,ith->bth",
+                output_shape=(shape.towers, shape.hidden),
+                activation="relu",
+                bias_axes="th",
+                kernel_initializer=_glorot_for_each_tower(shape.trunk, shape.hidden, next(seeds)),
+            )
+            self.towers.build((None, shape.trunk))
+        width = shape.hidden or shape.trunk
+        glorot = _glorot_for_each_tower(width, shape.outputs, next(seeds))
+        self.head = self.add_weight((shape.towers, width, shape.outputs), glorot, name="head")
+        self.bias = self.add_weight((shape.towers, shape.outputs), "zeros", name="bias")
+
+    @classmethod
+    def standardising(cls, features: Features, shape: Shape) -> "Network":
+        """A network that standardises its inputs as `features` need."""
+        network = cls(shape)
+        mean, factor = scaling(features.dense)
+        network.mean.assign(mean)
+        network.factor.assign(factor)
+        return network
+
+    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        shape = self.shape_
+        parts = []
+        linear = 0.0
+        if shape.dense:
+            standardised = (inputs["dense"] - self.mean) * self.factor
+            dense = self.input_dropout(standardised, training=training)
+            parts.append(dense)
+            if shape.linear:
+                linear += ops.matmul(dense, self.linear)
+        if shape.vocabulary:
+            tokens = inputs["tokens"]
+            weights = ops.expand_dims(inputs["weights"], -1) * BAG_GAIN
+            parts.append(_embed(self.embedding, tokens, weights))
+            if shape.linear:
+                linear += _embed(self.linear_bag, tokens, weights)
+        hidden = _relu_layer(self.trunk, ops.concatenate(parts, axis=1), training)
+        hidden = self.dropout(hidden, training=training)
+        if shape.hidden:
+            hidden = _relu_layer(self.towers, hidden, training)
+        logits = self._apply_heads(hidden) + self.bias
+        if shape.linear:
+            logits += ops.expand_dims(linear, 1)
+        return logits
+
+    def _apply_heads(self, hidden: Tensor) -> Tensor:
+        """(rows, towers * width) -> (rows, towers, outputs)"""
+        towers, width, outputs = self.head.shape
+        if towers > FEW_TOWERS:
+            return ops.einsum("bth,tho->bto", ops.reshape(hidden, (-1, towers, width)), self.head)
+        # One product with a block-diagonal matrix is faster than many small ones.
+        blocks = self.head[:, :, None, :] * np.eye(towers, dtype=np.float32)[:, None, :, None]
+        flat = ops.matmul(hidden, ops.reshape(blocks, (-1, towers * outputs)))
+        return ops.reshape(flat, (-1, towers, outputs))
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "shape": asdict(self.shape_)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Network":
+        return cls(Shape(**config["shape"]), config["name"])
+
+
+def predict(model: keras.Model, features: Features) -> np.ndarray:
+    """A model's output for every row, a bounded number of rows at a time."""
+    outputs = []
+    for start in range(0, max(len(features), 1), PREDICT_ROWS):
+        inputs = features[start : start + PREDICT_ROWS].tensors()
+        outputs.append(ops.convert_to_numpy(model(inputs)))
+    return np.concatenate(outputs)
+
+
+def _glorot_for_each_tower(fan_in: int, fan_out: int, seed: int) -> keras.Initializer:
+    """Starts each tower as a layer of its own would start. Keras's Glorot would count all the towers as one."""
+    limit = (6 / (fan_in + fan_out)) ** 0.5
+    return keras.initializers.RandomUniform(-limit, limit, seed)
+
+
+def _relu_layer(layer: keras.Layer, values: Tensor, training: bool) -> Tensor:
+    """A ReLU layer with its outputs flat. XLA finds a bias's gradient faster as a product than as a sum."""
+    bias = ops.reshape(layer.bias, (1, -1))
+    if training:
+        bias = ops.matmul(ops.ones_like(values[:, :1]), bias)
+    kernel = ops.reshape(layer.kernel, (layer.kernel.shape[0], -1))
+    return ops.relu(ops.matmul(values, kernel) + bias)
+
+
+def _embed(table: keras.Variable, tokens: Tensor, weights: Tensor) -> Tensor:
+    """The weighted sum of each bag's rows of `table`."""
+    # Adding zero makes the table's gradient dense: Adam and the penalty touch every row in any case.
+    vectors = ops.take(ops.convert_to_tensor(table) + 0.0, tokens, axis=0)
+    return ops.sum(vectors * weights, axis=1)
