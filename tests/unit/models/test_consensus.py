@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from labelmill_models.consensus import WeightedVote
+
+VOTES = np.array([[1, 1, -1], [0, -1, 0], [1, 0, 0], [-1, -1, 1], [-1, -1, -1]])
+WEIGHTS = np.array([[1, 1, 0.01], [3, 1, 0.01]])  # of negative votes, and of positive ones
+VOTE = WeightedVote.count(VOTES, WEIGHTS, tower=np.array([0, 1, 1]))
+
+
+def test_the_consensus_is_the_weighted_share_of_positive_votes():
+    assert VOTE.consensus == pytest.approx([1, 0, 3 / 4.01, 1, 0.5])
+
+
+def test_a_tower_learns_its_own_sources_and_the_consensus_where_they_abstain():
+    assert VOTE.labels[2].tolist() == [1, 0]
+    assert VOTE.labels[3].tolist() == [1, 1]
+    assert VOTE.tower_share[3].tolist() == [0, 1]
+
+
+def test_a_row_with_light_votes_counts_for_little_and_one_with_none_for_nothing():
+    assert VOTE.confidence[:4].mean() == pytest.approx(1)
+    assert 0 < VOTE.confidence[3] < 0.01
+    assert VOTE.confidence[4] == 0
