@@ -16,7 +16,8 @@ from projects import RULE_TASKS, Task, load, print_heading, print_row
 
 
 def bad_votes(task: Task, from_features: bool) -> np.ndarray:
-    random, rows = np.random.default_rng(task.seed), len(task.votes)
+    random = np.random.default_rng(task.seed)
+    rows = len(task.votes)
     fires = random.random(rows) < 0.2
     backwards = np.where(random.random(rows) < 0.1, 1 - task.truth, -1)
     if from_features:
@@ -26,23 +27,27 @@ def bad_votes(task: Task, from_features: bool) -> np.ndarray:
         best = task.votes[:, accuracy.argmax()]
         backwards = np.where(best >= 0, 1 - best, -1)
     copies = [fires ^ (random.random(rows) < 0.01) for _ in range(5)]
-    return np.column_stack([*(np.where(copy, 1, -1) for copy in [fires, *copies]), backwards])
+    useless = [np.where(rule, 1, -1) for rule in [fires, *copies]]
+    return np.column_stack([*useless, backwards])
 
 
 def _unrelated_feature(task: Task) -> np.ndarray:
     """Of the categories and tokens that 10% to 50% of rows have, the one least related to the truth."""
-    bag, dense = task.features.bag, task.features.dense
+    bag = task.features.bag
+    dense = task.features.dense
     common = np.flatnonzero(np.bincount(bag.indices, minlength=bag.shape[1]) > 0.1 * len(dense))
     present = np.hstack([dense == 1, bag[:, common].toarray() > 0])
     present = present[:, (present.mean(axis=0) > 0.1) & (present.mean(axis=0) < 0.5)]
-    return present[:, np.abs([np.corrcoef(column, task.truth)[0, 1] for column in present.T]).argmin()]
+    correlations = [np.corrcoef(column, task.truth)[0, 1] for column in present.T]
+    return present[:, np.abs(correlations).argmin()]
 
 
 def main(folders: list[str]) -> None:
     print_heading("Task", "Clean AUC", "Random: cost", "weight %", "From features: cost", "weight %")
     for name in RULE_TASKS:
         runs = []
-        for task in (load(Path(folder) / name) for folder in folders):
+        for folder in folders:
+            task = load(Path(folder) / name)
             clean = task.score(Student(seed=task.seed).fit(task.features, task.votes))
             runs.append([clean])
             for from_features in (False, True):

@@ -7,18 +7,30 @@ for a tenth of the rows; "no gold" is CVL without them.
 import gzip
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from keras import ops
 
 from labelmill_models import CVL
+from labelmill_models.baselines.cvl import DROPOUT, RATE
+from labelmill_models.baselines.label_view import majority
 from labelmill_models.inputs import check_features
-from labelmill_models.label_view import majority
-from labelmill_models.loop import Budget, Hooks, Loop
-from labelmill_models.network import Network, Shape, predict
+from labelmill_models.nn.budget import Budget
+from labelmill_models.nn.loop import Loop
+from labelmill_models.nn.losses import Tensor
+from labelmill_models.nn.network import Network, Shape, predict
+from labelmill_models.nn.penalties import Penalties
 from projects import print_heading, print_row
 
-Split = tuple[np.ndarray, np.ndarray]  # features and true labels
+
+class Split(NamedTuple):
+    features: np.ndarray
+    truth: np.ndarray
+
+
+class Targets(NamedTuple):
+    one_hot: Tensor
 
 
 def symmetric(error: float) -> np.ndarray:
@@ -40,51 +52,77 @@ ANNOTATORS = {  # Table 1
 }
 
 
+def read_idx(path: Path, header_bytes: int) -> np.ndarray:
+    return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header_bytes)
+
+
 def mnist(folder: Path, part: str) -> Split:
-    images, labels = (
-        np.frombuffer(gzip.decompress((folder / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset)
-        for name, offset in [("images-idx3", 16), ("labels-idx1", 8)]
-    )
-    return images.reshape(-1, 784) / np.float32(255), labels.astype(int)
+    images = read_idx(folder / f"{part}-images-idx3-ubyte.gz", header_bytes=16)
+    labels = read_idx(folder / f"{part}-labels-idx1-ubyte.gz", header_bytes=8)
+    return Split(images.reshape(-1, 784) / np.float32(255), labels.astype(int))
 
 
 def labelme(folder: Path, part: str) -> Split:
-    return np.load(folder / f"LabelMe_VGG_avg_{part}.npy"), np.loadtxt(folder / f"LabelMe_Z_{part}.txt", int)
+    features = np.load(folder / f"LabelMe_VGG_avg_{part}.npy")
+    return Split(features, np.loadtxt(folder / f"LabelMe_Z_{part}.txt", int))
+
+
+def simulated_votes(matrices: list[np.ndarray], truth: np.ndarray) -> np.ndarray:
+    cumulative = np.cumsum(matrices, axis=2)[:, truth, :-1]
+    draws = np.random.default_rng(0).random((len(matrices), len(truth), 1))
+    return (cumulative < draws).sum(axis=2).T
+
+
+def loss(logits: Tensor, targets: Targets) -> Tensor:
+    return ops.mean(ops.categorical_crossentropy(targets.one_hot, logits[:, 0], from_logits=True))
 
 
 def on_majority(train: Split, votes: np.ndarray, test: Split, like: CVL) -> float:
-    features, classes = check_features(train[0]), int(votes.max()) + 1
-    labels = np.eye(classes, dtype=np.float32)[majority(votes, classes, np.random.default_rng(like.seed))]
-    shape = Shape(*features.widths, trunk=like.hidden, hidden=0, outputs=classes, dropout=0.5, seed=like.seed)
-    network, budget = Network.around(features, shape), Budget.of_steps(len(features), like.steps, 3e-3)
-    penalties = {id(weight): like.penalty for weight in network.trainable_variables if weight.name != "bias"}
-
-    def loss(logits: object, batch: dict) -> object:
-        return ops.mean(ops.categorical_crossentropy(batch["labels"], logits[:, 0], from_logits=True))
-
-    loop = Loop(network, features, loss, budget, like.seed, Hooks(), penalties)
+    features = check_features(train.features)
+    classes = int(votes.max()) + 1
+    labels = majority(votes, classes, np.random.default_rng(like.seed))
+    targets = Targets(one_hot=np.eye(classes, dtype=np.float32)[labels])
+    shape = Shape(
+        dense=features.dense_width,
+        vocabulary=0,
+        trunk=like.hidden,
+        hidden=0,
+        outputs=classes,
+        dropout=DROPOUT,
+        seed=like.seed,
+    )
+    network = Network.standardising(features, shape)
+    budget = Budget.of_steps(len(features), like.steps, rate=RATE)
+    penalties = Penalties(trunk=like.penalty, head=like.penalty).on(network)
+    loop = Loop(network, features, loss, budget, seed=like.seed, penalties=penalties)
     for number in loop.rounds():
-        loop.train(number, {"labels": labels})
-    return 100 * float((predict(network, check_features(test[0]))[:, 0].argmax(axis=1) == test[1]).mean())
+        loop.train(number, targets)
+    predicted = predict(network, check_features(test.features))[:, 0].argmax(axis=1)
+    return 100 * float((predicted == test.truth).mean())
 
 
 def compare(train: Split, votes: np.ndarray, test: Split, model: CVL) -> list[float]:
-    gold = np.where(np.random.default_rng(model.seed).random(len(votes)) < 0.1, train[1], -1)
-    ours = [100 * model.fit(train[0], votes, labels).score(*test) for labels in (gold, None)]
-    return [on_majority(train, votes, test, model), *ours]
+    has_gold = np.random.default_rng(model.seed).random(len(votes)) < 0.1
+    gold = np.where(has_gold, train.truth, -1)
+    with_gold = 100 * model.fit(train.features, votes, gold).score(test.features, test.truth)
+    without_gold = 100 * model.fit(train.features, votes).score(test.features, test.truth)
+    return [on_majority(train, votes, test, model), with_gold, without_gold]
 
 
 def main(data: Path) -> None:
     print_heading("Data", "Majority vote", "CVL", "CVL, no gold")
-    train, test = (labelme(data / "labelme", part) for part in ("train", "test"))
+    train = labelme(data / "labelme", "train")
+    test = labelme(data / "labelme", "test")
     votes = np.loadtxt(data / "labelme" / "answers.txt").astype(int)
     models = [CVL(hidden=128, beta_data=1.8, beta_labels=0, seed=seed) for seed in range(3)]
-    print_row("LabelMe", *np.mean([compare(train, votes, test, model) for model in models], axis=0))
-    train, test = (mnist(data / "mnist", part) for part in ("train", "t10k"))
+    runs = [compare(train, votes, test, model) for model in models]
+    print_row("LabelMe", *np.mean(runs, axis=0))
+
+    train = mnist(data / "mnist", "train")
+    test = mnist(data / "mnist", "t10k")
     for name, matrices in ANNOTATORS.items():
-        draws = np.random.default_rng(0).random((3, len(train[1]), 1))
-        votes = (np.cumsum(matrices, axis=2)[:, train[1], :-1] < draws).sum(axis=2).T
-        print_row(name, *compare(train, votes, test, CVL(steps=3000, hidden=128, beta_data=1.05, rho=(2, 0.5))))
+        model = CVL(steps=3000, hidden=128, beta_data=1.05, rho=(2, 0.5))
+        print_row(name, *compare(train, simulated_votes(matrices, train.truth), test, model))
 
 
 if __name__ == "__main__":

@@ -21,10 +21,11 @@ SIZES = (50, 200, 1000)
 def gold_alone(task: Task, rows: np.ndarray) -> float:
     if len(set(task.truth[rows])) < 2:
         return 50.0
-    train, test = task.features[rows], task.test
+    train = task.features[rows]
+    test = task.test
     linear = LogisticRegression(max_iter=1000).fit(sp.hstack([train.dense, train.bag]), task.truth[rows])
     aucs = [task.auc(linear.decision_function(sp.hstack([test.dense, test.bag])))]
-    if train.widths[0]:
+    if train.dense_width:
         trees = HistGradientBoostingClassifier(max_bins=63, random_state=0).fit(train.dense, task.truth[rows])
         aucs.append(task.auc(trees.decision_function(test.dense)))
     return max(aucs)

@@ -11,11 +11,11 @@ from projects import TASKS, Task, load, print_heading, print_row
 
 def measure(task: Task) -> list[float]:
     teacher = SDM(seed=task.seed).fit(task.features, task.votes)
-    student, *baselines = (
-        model.fit(task.features, task.votes)
-        for model in (Student(teacher, task.seed), CVL(seed=task.seed), Vote(seed=task.seed))
-    )
-    return [*map(task.score, (student, teacher, *baselines)), 100 * student.n_parameters_ / teacher.n_parameters_]
+    student = Student(teacher, seed=task.seed).fit(task.features, task.votes)
+    cvl = CVL(seed=task.seed).fit(task.features, task.votes)
+    vote = Vote(seed=task.seed).fit(task.features, task.votes)
+    aucs = [task.score(model) for model in (student, teacher, cvl, vote)]
+    return [*aucs, 100 * student.n_parameters_ / teacher.n_parameters_]
 
 
 def main(folders: list[str]) -> None:

@@ -9,35 +9,44 @@ from pathlib import Path
 
 import numpy as np
 
-from labelmill_models import SDM, paper
-from labelmill_models.cognition import reliability
-from labelmill_models.loop import Hooks
-from labelmill_models.network import Network, predict
+from labelmill_models import SDM
+from labelmill_models.nn.network import predict
+from labelmill_models.sdm.cognition import reliability
+from labelmill_models.sdm.paper import COGNITION, Paper
+from labelmill_models.sdm.preset import Run, Teacher
 from projects import SIMULATED, Task, load, print_heading, print_row
 
 
 def ablations(task: Task) -> list[float]:
-    def auc(network: Network) -> float:
-        return task.auc(predict(network, task.test)[:, :, 0].mean(axis=1))
+    """Test AUC for Table 2's three teachers, and then Table 3's three students."""
+    run = Run(seed=task.seed)
+    no_gold = np.full(len(task.votes), -1)
+    presets = [Paper(alpha=0), Paper(cognition=replace(COGNITION, temperature=None)), Paper()]
+    fits = [preset.fit_teacher(task.features, task.votes, no_gold, "ignore", run) for preset in presets]
 
-    features, labels, hooks = task.features, paper.labels_of(task.votes), Hooks()
-    naive, _ = paper.fit_towers(features, labels, task.seed, hooks, alpha=0)
-    filtered, _ = paper.fit_towers(
-        features, labels, task.seed, hooks, settings=replace(paper.SETTINGS, temperature=None)
+    full = fits[-1]
+    teacher = Teacher(
+        model=full.model,
+        reliability=reliability(full.averages.small, full.averages.quality),
+        tower_quality=full.averages.quality,
+        vote_weights=full.vote_weights,
+        tower=full.tower,
+        unvoted="ignore",
     )
-    teacher, cognition = paper.fit_towers(features, labels, task.seed, hooks)
-    weights = reliability(cognition.memory["small"], cognition.memory["quality"])
+    uniform = replace(teacher, reliability=np.ones_like(teacher.reliability))
     students = [
-        paper.fit_student(features, labels, teacher, chances, task.seed, hooks, beta)
-        for chances, beta in [(np.ones_like(weights), 0), (weights, 0), (weights, 1)]
+        Paper(beta=0).fit_student(task.features, task.votes, uniform, run),
+        Paper(beta=0).fit_student(task.features, task.votes, teacher, run),
+        Paper().fit_student(task.features, task.votes, teacher, run),
     ]
-    return [auc(network) for network in (naive, filtered, teacher, *students)]
+    models = [fit.model for fit in fits] + students
+    return [task.auc(predict(model, task.test)[:, 0]) for model in models]
 
 
 def main(folders: list[str]) -> None:
     print_heading("Task", "Preset", "Towers: naive", "+ M", "+ q", "Student: naive", "+ W", "+ distillation")
     for name in SIMULATED:
-        first, *others = (load(Path(folder) / name) for folder in folders)
+        first, *others = [load(Path(folder) / name) for folder in folders]
         aucs = ablations(first)
         rest = [task.score(SDM("paper", seed=task.seed).fit(task.features, task.votes)) for task in others]
         print_row(name, np.mean([aucs[2], *rest]), *aucs)
