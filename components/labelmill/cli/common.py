@@ -15,7 +15,9 @@ from labelmill.errors import BlockedError, StepError, UnreachableError
 from labelmill.store.outcome import Outcome
 from labelmill_serving import InputError
 
-INTERNAL, BAD_INPUT, BLOCKED = 1, 2, 3
+INTERNAL = 1
+BAD_INPUT = 2
+BLOCKED = 3
 DEFAULT_CONFIG = Path("labelmill.yaml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", help="The project's config.")]
@@ -26,13 +28,15 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print("warning: " * (record.levelno >= logging.WARNING) + self.format(record), file=sys.stderr)
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + self.format(record), file=sys.stderr)
 
 
 def log_to_stderr() -> None:
     for name in ("labelmill", "labelmill_serving"):
         logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [_Log()], False
+        logger.handlers = [_Log()]
+        logger.propagate = False
         logger.setLevel(logging.INFO)
 
 

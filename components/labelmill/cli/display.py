@@ -42,12 +42,14 @@ def show_outcome(outcome: Outcome, width: int | None = None) -> None:
     if outcome.sources:
         ranked = sorted(outcome.sources.items(), key=lambda pair: -pair[1].weight)
         rows = [[name, f"{source.coverage:.1%}", f"{source.weight:.3f}"] for name, source in ranked[:SHOWN_SOURCES]]
-        more = [[f"and {len(ranked) - len(rows)} more", "", ""]] * (len(ranked) > len(rows))
-        table(["source", "coverage", "weight"], rows + more)
+        if len(ranked) > SHOWN_SOURCES:
+            rows.append([f"and {len(ranked) - SHOWN_SOURCES} more", "", ""])
+        table(["source", "coverage", "weight"], rows)
     for warning in outcome.warnings[:SHOWN_WARNINGS]:
         print(f"Note: {printable(warning)}")
     if len(outcome.warnings) > SHOWN_WARNINGS:
         print(f"The report has {len(outcome.warnings) - SHOWN_WARNINGS} more notes.")
-    print(f"Deployed: {f'version {outcome.deployed_version}' if outcome.deployed_version else 'nothing yet'}.")
+    deployed = f"version {outcome.deployed_version}" if outcome.deployed_version else "nothing yet"
+    print(f"Deployed: {deployed}.")
     if outcome.report:
         print(f"Report: {outcome.report}")

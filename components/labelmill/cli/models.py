@@ -13,6 +13,7 @@ from labelmill.config import load_config
 from labelmill.integrations.mlflow import track
 from labelmill.labels import predicting
 from labelmill.store.outcome import stale_warning
+from labelmill_serving.repository.history import Event
 
 app = typer.Typer()
 SHOWN_EVENTS = 20
@@ -35,8 +36,10 @@ def predict(
 def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """Show the deployed version, its age, and the history."""
     with handled(as_json):
-        settings, today = load_config(config), dt.date.today()
-        history, stale = settings.repository.history(), stale_warning(settings, today)
+        settings = load_config(config)
+        today = dt.date.today()
+        history = settings.repository.history()
+        stale = stale_warning(settings, today)
         date = settings.repository.metadata(history.deployed).date if history.deployed else None
     age = (today - date).days if date else None
     if as_json:
@@ -54,20 +57,15 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
     if history.held:
         print("Promotion is held since a rollback. `labelmill resume` lifts the hold.")
     if history.events:
-        rows = (
-            [
-                e.date or f"({e.at.date()})",
-                e.action,
-                e.reason_code,
-                e.version,
-                e.metric,
-                figure(e.auc.get("student")),
-                e.deployed_version,
-            ]
-            for e in history.events[-SHOWN_EVENTS:]
-        )
-        table(["date", "action", "why", "version", "metric", "AUC", "deployed"], rows)
+        headings = ["date", "action", "why", "version", "metric", "AUC", "deployed"]
+        table(headings, map(_history_row, history.events[-SHOWN_EVENTS:]))
         print(f"Latest: {history.events[-1].reason}")
+
+
+def _history_row(event: Event) -> list[object]:
+    when = event.date or f"({event.at.date()})"
+    auc = figure(event.auc.get("student"))
+    return [when, event.action, event.reason_code, event.version, event.metric, auc, event.deployed_version]
 
 
 @app.command()

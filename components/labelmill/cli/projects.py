@@ -53,7 +53,8 @@ def init(
         print(printable(line))
     if draft.ready:
         days = draft.days or [dt.date.today()]
-        print(f"Next: labelmill run --date {days[-1]}" + f" -c {shlex.quote(str(config))}" * (config != DEFAULT_CONFIG))
+        option = "" if config == DEFAULT_CONFIG else f" -c {shlex.quote(str(config))}"
+        print(f"Next: labelmill run --date {days[-1]}{option}")
         if len(days) > 1:
             print(f"There are {len(days)} days, from {days[0]}. Add --catch-up to learn from the earlier ones too.")
 
@@ -65,17 +66,20 @@ def demo(
 ) -> None:
     """Write the flights example, and replay its days."""
     with handled():
-        need_extras(*(("train", "demo") if replay else ("demo",)))
+        extras = ["train", "demo"] if replay else ["demo"]
+        need_extras(*extras)
         path = write_demo(folder)
         print(f"Wrote {path}: will a flight out of New York arrive 15 minutes late, or more?", flush=True)
         if not replay:
             return
-        config, logger = load_config(path), logging.getLogger("labelmill")
+        config = load_config(path)
+        logger = logging.getLogger("labelmill")
         print(f"Loading {len(HISTORY)} days of history.", flush=True)
         logger.setLevel(logging.ERROR)
         catch_up(config, REPLAYED[0])
         logger.setLevel(logging.INFO)
         for date in REPLAYED:
-            print(f"\n== {date}" + ", with one rule inverted on purpose" * (date == SPOILED), flush=True)
+            note = ", with one rule inverted on purpose" if date == SPOILED else ""
+            print(f"\n== {date}{note}", flush=True)
             show_outcome(run(config, date))
     print(f"\nNext: cd {folder}, then `labelmill report`, `labelmill status` or `labelmill serve`.")

@@ -1,5 +1,7 @@
 """What is measured of each rule on a day."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.stats import binomtest
 
@@ -11,46 +13,66 @@ CHUNK_CELLS = 8_000_000
 
 def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
     """Polarity, coverage, overlaps and conflicts, as Snorkel's LFAnalysis defines them."""
-    counts = np.zeros((4, len(names)), int)
+    negatives, positives, overlaps, conflicts = np.zeros((4, len(names)), int)
     for part in np.array_split(votes, 1 + votes.size // CHUNK_CELLS):
-        negative, positive = part == 0, part == 1
+        negative = part == 0
+        positive = part == 1
         cast = negative | positive
-        shared, split = cast.sum(axis=1) > 1, negative.any(axis=1) & positive.any(axis=1)
-        counts += [cells.sum(axis=0) for cells in (negative, positive, cast[shared], cast[split])]
-    return [
-        Rule(
+        negatives += negative.sum(axis=0)
+        positives += positive.sum(axis=0)
+        overlaps += cast[cast.sum(axis=1) > 1].sum(axis=0)
+        conflicts += cast[negative.any(axis=1) & positive.any(axis=1)].sum(axis=0)
+    rules = []
+    for place, name in enumerate(names):
+        by_class = [int(negatives[place]), int(positives[place])]
+        rule = Rule(
             name=name,
-            polarity=[label for label, count in enumerate((against, favour)) if count],
-            votes=against + favour,
-            coverage=(against + favour) / len(votes),
-            overlaps=overlapping / len(votes),
-            conflicts=conflicting / len(votes),
+            polarity=[label for label, count in enumerate(by_class) if count],
+            votes=sum(by_class),
+            coverage=sum(by_class) / len(votes),
+            overlaps=overlaps[place] / len(votes),
+            conflicts=conflicts[place] / len(votes),
         )
-        for name, (against, favour, overlapping, conflicting) in zip(names, counts.T.tolist(), strict=True)
-    ]
+        rules.append(rule)
+    return rules
 
 
 def add_gold(rules: list[Rule], gold: Rows) -> None:
     """Accuracy on the window's gold, with a 90% Wilson interval."""
     for rule, votes in zip(rules, gold.votes([rule.name for rule in rules]).T, strict=True):
-        if cast := int((votes >= 0).sum()):
-            right, says_positive, base_rate = (
-                int((votes == gold.gold).sum()),
-                (votes == 1).sum() / cast,
-                gold.gold.mean(),
-            )
-            rule.gold_votes, rule.gold_accuracy = cast, right / cast
-            rule.gold_low, rule.gold_high = map(float, binomtest(right, cast).proportion_ci(0.9, "wilson"))
-            rule.gold_chance = float(says_positive * base_rate + (1 - says_positive) * (1 - base_rate))
+        cast = int((votes >= 0).sum())
+        if not cast:
+            continue
+        right = int((votes == gold.gold).sum())
+        interval = binomtest(right, cast).proportion_ci(0.9, "wilson")
+        positive_share = (votes == 1).sum() / cast
+        base_rate = gold.gold.mean()
+        rule.gold_votes = cast
+        rule.gold_accuracy = right / cast
+        rule.gold_low = float(interval.low)
+        rule.gold_high = float(interval.high)
+        rule.gold_chance = float(positive_share * base_rate + (1 - positive_share) * (1 - base_rate))
 
 
-def agreement(votes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair of rules: the rows on which both vote, those on which they agree, and their correlation.
+class Agreement(NamedTuple):
+    """Each of shape (rules, rules)."""
 
-    Two one-class rules agree always or never, so only the correlation of +1, 0 and -1 tells them apart.
-    """
-    cast, signed = (votes >= 0).astype(np.float32), (votes == 1).astype(np.float32) - (votes == 0)
-    both, product, mean = cast.T @ cast, signed.T @ signed, signed.mean(axis=0)
-    covariance = product / len(votes) - np.outer(mean, mean)
+    both: np.ndarray  # the rows on which both rules vote
+    same: np.ndarray  # those on which they agree
+    correlation: np.ndarray  # of their votes as +1, 0 and -1
+
+
+def agreement(votes: np.ndarray) -> Agreement:
+    """Two one-class rules agree always or never, so only their correlation tells them apart."""
+    cast = (votes >= 0).astype(np.float32)
+    signed = (votes == 1).astype(np.float32) - (votes == 0)
+    both = cast.T @ cast
+    same_less_opposed = signed.T @ signed
+    mean = signed.mean(axis=0)
+    covariance = same_less_opposed / len(votes) - np.outer(mean, mean)
     deviation = np.sqrt(np.maximum(np.diagonal(covariance), 1e-12))
-    return both.astype(int), ((both + product) / 2).astype(int), covariance / np.outer(deviation, deviation)
+    return Agreement(
+        both=both.astype(int),
+        same=((both + same_less_opposed) / 2).astype(int),
+        correlation=covariance / np.outer(deviation, deviation),
+    )

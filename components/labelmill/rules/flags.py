@@ -1,5 +1,7 @@
 """Plain verdicts on rules. Each needs enough votes to rule out chance, and gold can overrule the votes."""
 
+from typing import Literal
+
 import numpy as np
 
 from labelmill.store.day import Day
@@ -10,7 +12,8 @@ MIN_VOTES = 30
 CERTAINTY = 4.0  # standard errors
 SLIGHT = 0.25  # of a typical rule's evidence
 SAME = 0.9  # of the rows that either rule votes on
-SILENT, SURGE = 0.1, 3.0  # times the usual coverage
+SILENT = 0.1  # times the usual coverage
+SURGE = 3.0  # likewise
 
 
 def flag_changes(rules: list[Rule], day: Day, earlier: list[Day]) -> None:
@@ -32,7 +35,8 @@ def flag_changes(rules: list[Rule], day: Day, earlier: list[Day]) -> None:
 
 def flag_duplicates(rules: list[Rule], both: np.ndarray, same: np.ndarray) -> None:
     """Of two rules that cast the same votes, the later by name is flagged."""
-    votes, leaders = np.diagonal(both), np.ones(len(rules), bool)
+    votes = np.diagonal(both)
+    leaders = np.ones(len(rules), bool)
     alike = same / np.maximum(votes[:, None] + votes - both, 1)
     for place, rule in enumerate(rules):
         # Two sound rules that both vote on every row agree often, so they must be all but identical.
@@ -50,7 +54,8 @@ def flag_quality(rules: list[Rule], learned: dict[str, Learned]) -> None:
     proven = [source.support for source in learned.values() if source.support > CERTAINTY * source.support_error]
     typical = float(np.median(proven)) if proven else None
     for rule in rules:
-        source, verdict = learned.get(rule.name), _gold_verdict(rule)
+        source = learned.get(rule.name)
+        verdict = _gold_verdict(rule)
         on_gold = (
             f"On gold it is right {rule.gold_accuracy or 0:.0%} of the time; chance is {rule.gold_chance or 0:.0%}."
         )
@@ -67,12 +72,13 @@ def flag_quality(rules: list[Rule], learned: dict[str, Learned]) -> None:
                 rule.flags.append(Flag(kind="useless", why=why))
 
 
-def _gold_verdict(rule: Rule) -> str | None:
-    """ "sound", "backwards", "useless", or None if the gold does not settle it."""
+def _gold_verdict(rule: Rule) -> Literal["sound", "backwards", "useless"] | None:
+    """None if the gold does not settle it."""
     if rule.gold_accuracy is None or rule.gold_chance is None or rule.gold_votes < MIN_VOTES:
         return None
     chance = min(max(rule.gold_chance, 0.01), 0.99)
-    lift, error = rule.gold_accuracy - chance, (chance * (1 - chance) / rule.gold_votes) ** 0.5
+    lift = rule.gold_accuracy - chance
+    error = (chance * (1 - chance) / rule.gold_votes) ** 0.5
     if lift > 2 * error and lift > 0.1 * min(chance, 1 - chance):
         return "sound"
     if lift < -3 * error and lift < -0.3 * min(chance, 1 - chance):

@@ -29,9 +29,8 @@ def refuse_repeats(row_ids: pa.Array, keys: np.ndarray, file: str, column: str, 
 
 def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> dict[str, np.ndarray]:
     """Each source's votes, one for each of the day's rows."""
-    source = find_column(table, "source", "worker")
+    source = None if data.sources else find_column(table, "source", "worker")
     label = find_column(table, "label", "vote")
-    source = None if data.sources else source
     is_long = source is not None and label is not None
     id_column = require_column(table, file, "id", data.id, *(["id", "task"] if is_long else []))
     vote_ids = ids.read_ids(table, id_column, file)
@@ -51,22 +50,24 @@ def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> 
         names = [name for name in table.column_names if name != id_column]
         if data.sources:
             names = [require_column(table, file, "rule", name) for name in data.sources]
-        matrix = _silence(len(names), len(day_keys), file)
+        matrix = _no_votes(len(names), len(day_keys), file)
         for votes, name in zip(matrix, names, strict=True):
             votes[rows] = _decode_votes(table, name, file, data)
-    return {name: matrix[position] for position, name in sorted(enumerate(names), key=lambda pair: by_name(pair[1]))}
+    by_source = dict(zip(names, matrix, strict=True))
+    return {name: by_source[name] for name in sorted(names, key=by_name)}
 
 
 def _long(
     table: pa.Table, file: str, source: str, label: str, data: Data, vote_ids: pa.Array, rows: np.ndarray, n: int
 ) -> tuple[list[str], np.ndarray]:
     encoded = as_strings(table[source]).dictionary_encode()
-    names, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    names = encoded.dictionary.to_pylist()
+    which = encoded.indices.to_numpy()
     if "" in names:
         row = np.argmax(which == names.index("")) + 1
         raise InputError(f"{file}, column {source!r}, row {row}: the source is empty. Name it.")
     labels = _decode_votes(table, label, file, data)
-    matrix = _silence(len(names), n, file)
+    matrix = _no_votes(len(names), n, file)
     cast = np.flatnonzero(labels >= 0)
     matrix[which[cast], rows[cast]] = labels[cast]
     if len(clashes := cast[matrix[which[cast], rows[cast]] != labels[cast]]):
@@ -77,7 +78,7 @@ def _long(
     return names, matrix
 
 
-def _silence(sources: int, rows: int, file: str) -> np.ndarray:
+def _no_votes(sources: int, rows: int, file: str) -> np.ndarray:
     if not 0 < sources <= MAX_SOURCES:
         raise InputError(
             f"{file} has {sources} sources; expected 1 to {MAX_SOURCES}. "
@@ -102,7 +103,8 @@ def _meanings(values: VoteValues) -> dict[str, int]:
 
 def _decode(table: pa.Table, column: str, file: str, meanings: dict[str, int], what: str, advice: str) -> np.ndarray:
     encoded = as_strings(table[column]).dictionary_encode()
-    spellings, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    spellings = encoded.dictionary.to_pylist()
+    which = encoded.indices.to_numpy()
     labels = []
     for position, spelling in enumerate(spellings):
         label = meanings.get(category(spelling).lower().removeprefix("+"))
@@ -148,12 +150,10 @@ def _dates(table: pa.Table, column: str, file: str, arrival: dt.date) -> pa.Arra
     if len(fitting) == 1:
         return pa.array(fitting[0], pa.date32()).take(encoded.indices)
     best = min(readings, key=lambda dates: sum(date > arrival for date in dates if date))
-    odd = (
-        text
-        for place, text in enumerate(texts)
-        if (best[place] or arrival) > arrival or len({d[place] for d in fitting}) > 1
-    )
+    in_future = [(date or arrival) > arrival for date in best]
+    unsettled = [len({dates[place] for dates in fitting}) > 1 for place in range(len(texts))]
+    odd = texts[int(np.argmax(np.logical_or(in_future, unsettled)))]
     raise InputError(
-        f"{file}, column {column!r}: {str(next(odd))[:60]!r} {'is ambiguous' if fitting else 'is not a past date'}. "
+        f"{file}, column {column!r}: {str(odd)[:60]!r} {'is ambiguous' if fitting else 'is not a past date'}. "
         f"Give the day of the labelled row as YYYY-MM-DD, no later than {arrival}, or nothing for the id's latest row."
     )

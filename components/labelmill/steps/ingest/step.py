@@ -37,17 +37,17 @@ def missing_inputs(config: Config, date: dt.date) -> list[str]:
 
 def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
     """Read the day's features, votes and gold into the store."""
-    date, data = parse_date(date), config.data
+    date = parse_date(date)
+    data = config.data
     if absent := missing_inputs(config, date):
         where = "" if "://" in absent[0] else f" in {config.folder}"
         raise InputError(
             f"the files for {date} are missing: nothing matches {' or '.join(absent)}{where}. "
             "Check the date, and data.features and data.votes in the config."
         )
-    features, votes, gold = (
-        tables.locate(fill_date(pattern, date), config.folder) if pattern else []
-        for pattern in (data.features, data.votes, data.gold)
-    )
+    features = tables.locate(fill_date(data.features, date), config.folder)
+    votes = tables.locate(fill_date(data.votes, date), config.folder)
+    gold = tables.locate(fill_date(data.gold, date), config.folder) if data.gold else []
     content = _content(features, votes, gold)
     key = fingerprint(content, data.id, data.sources, data.vote_values, data.unvoted, config.columns, _dropped(config))
     if output := INGEST.cached(config, date, key):
@@ -62,12 +62,9 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
     del cast
     truth = GOLD_SCHEMA.empty_table()
     if gold:
-        truth = labels.read_gold(
-            tables.read_table(gold, [data.id, "id"] if data.id != tables.ROW_NUMBER or gold == features else ["id"]),
-            _name(gold),
-            data,
-            date,
-        )
+        # Row numbers only identify the rows of the features' own file.
+        id_names = ["id"] if data.id == tables.ROW_NUMBER and gold != features else [data.id, "id"]
+        truth = labels.read_gold(tables.read_table(gold, id_names), _name(gold), data, date)
     if _content(features, votes, gold) != content:
         raise UnreachableError(
             f"the files for {date} changed while they were read. Run this again once they are whole."
@@ -94,14 +91,18 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
 
     log.info(
         "ingest: %d rows, %d columns, %d sources, %d gold labels",
-        *(summary.rows, len(summary.columns), len(summary.sources), summary.gold.total),
+        summary.rows,
+        len(summary.columns),
+        len(summary.sources),
+        summary.gold.total,
     )
     return INGEST.produce(config, date, key, write)
 
 
 def _read_features(config: Config, files: list[str], earlier: list[Ingested]) -> tuple[pa.Table, pa.Table, np.ndarray]:
     """The ids with their keys, sorted; the features; and the order that sorts those, whatever the file's was."""
-    file, named = _name(files), config.columns.named() + config.report.slices
+    file = _name(files)
+    named = config.columns.named() + config.report.slices
     known = named + config.data.sources + (earlier[-1].columns if earlier else [])
     table = tables.respell(_read_rows(files, [config.data.id], known), known)
     id_column = require_column(table, file, "id", config.data.id)

@@ -49,4 +49,5 @@ def next_steps(
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:3])) + f" and {len(names) - 3} more" * (len(names) > 3)
+    shown = ", ".join(map(repr, names[:3]))
+    return shown if len(names) <= 3 else f"{shown} and {len(names) - 3} more"

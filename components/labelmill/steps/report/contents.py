@@ -10,7 +10,7 @@ import pyarrow as pa
 from labelmill.config import Config
 from labelmill.labels.denoising import Denoiser
 from labelmill.rules import flags
-from labelmill.rules.figures import add_gold, agreement, describe
+from labelmill.rules.figures import Agreement, add_gold, agreement, describe
 from labelmill.steps.report import data
 from labelmill.steps.report.advice import next_steps
 from labelmill.steps.report.models import Scored, Table
@@ -25,7 +25,8 @@ from labelmill_serving.columns import infer_kind
 from labelmill_serving.columns.kinds import FALLBACK
 from labelmill_serving.repository.history import History
 
-SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 4_000_000
+SAMPLE_ROWS = 20_000
+SAMPLE_CELLS = 4_000_000
 RECENT_DAYS = 7
 ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
 TRENDS = ("coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
@@ -49,54 +50,37 @@ class Contents:
 def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.date, list[Rule]]) -> Contents:
     """`past` has the rules of earlier days' reports."""
     window = open_window(config, verdict)
-    day, recent = window.days[-1], window.days[-1 - RECENT_DAYS : -1]
+    day = window.days[-1]
+    recent = window.days[-1 - RECENT_DAYS : -1]
     names = sorted({name for other in [day, *recent] for name in other.summary.sources})
     votes = day.votes(names)
     rules = describe(names, votes)
     contents = Contents(config.name, outcome, verdict, day, rules, data.uncovered(day, votes))
     sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)))
-    both, same, correlation = agreement(sample.votes(names))
+    pairs = agreement(sample.votes(names))
     add_gold(rules, window.gold)
     flags.flag_changes(rules, day, recent)
-    flags.flag_duplicates(rules, both, same)
+    flags.flag_duplicates(rules, pairs.both, pairs.same)
     if outcome.status != "blocked":
         denoiser = Denoiser(config, day.date)
         _add_estimates(rules, denoiser, sample)
         flags.flag_quality(rules, denoiser.learned)
         evaluation = EVALUATE.require(config, day.date)
-        contents.evaluation, contents.calibrated = (
-            evaluation.result,
-            config.repository.metadata(str(outcome.version)).calibrated,
-        )
+        contents.evaluation = evaluation.result
+        contents.calibrated = config.repository.metadata(str(outcome.version)).calibrated
         _add_models(config, contents, Scored.read(window, evaluation))
 
-    reference = INGEST.find(config, verdict.reference) if verdict.reference else None
-    before = Day(verdict.reference, reference.folder, reference.result) if reference and verdict.reference else None
     unreported = {other.date: _coverage_only(other) for other in window.days[:-1]}
     contents.tables |= {
-        "rules": [
-            rule.model_dump()
-            | {"polarity": " ".join(map(str, rule.polarity)), "flags": ", ".join(f.kind for f in rule.flags)}
-            for rule in rules
-        ],
+        "rules": [_rule_row(rule) for rule in rules],
         "rule_trends": _trends(unreported | past | {day.date: rules}),
-        "agreement": [
-            {
-                "first": names[i],
-                "second": names[j],
-                "rows": int(both[i, j]),
-                "agreement": same[i, j] / both[i, j] if both[i, j] else None,
-                "correlation": round(float(correlation[i, j]), 4),
-            }
-            for i, j in itertools.combinations(range(len(names)), 2)
-            if both[i, j] or len(names) <= ALL_PAIRS
-        ],
+        "agreement": _pair_rows(names, pairs),
         "findings": [finding.model_dump() for finding in verdict.findings],
-        "shifts": data.shifts(verdict, day, before),
+        "shifts": data.shifts(verdict, day, _reference_day(config, verdict)),
         "days": _days(config.repository.history(), day.date),
     }
-    bare = 0 if config.data.unvoted == "negative" else 1 - day.summary.voted_rows / day.summary.rows
-    contents.steps = next_steps(outcome, verdict, rules, contents.leads, bare, stale_warning(config, day.date))
+    uncovered = 0 if config.data.unvoted == "negative" else 1 - day.summary.voted_rows / day.summary.rows
+    contents.steps = next_steps(outcome, verdict, rules, contents.leads, uncovered, stale_warning(config, day.date))
     return contents
 
 
@@ -114,7 +98,8 @@ def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows) -> None:
 def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
     if "student" not in scored.scores:
         return
-    rows, known = Rows.of([contents.day]).sample(SAMPLE_ROWS).parts[0][1], contents.verdict.kinds
+    _, rows = Rows.of([contents.day]).sample(SAMPLE_ROWS).parts[0]
+    known = contents.verdict.kinds
     kinds = {
         name: known.get(name) or infer_kind(contents.day.features([name], rows)[name]) or FALLBACK
         for name in config.report.slices
@@ -130,10 +115,40 @@ def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
         contents.tables |= {"calibration": scored.calibration(), "thresholds": scored.thresholds()}
 
 
+def _reference_day(config: Config, verdict: Verdict) -> Day | None:
+    if verdict.reference is None:
+        return None
+    ingested = INGEST.find(config, verdict.reference)
+    return Day(verdict.reference, ingested.folder, ingested.result) if ingested else None
+
+
+def _rule_row(rule: Rule) -> dict[str, object]:
+    polarity = " ".join(map(str, rule.polarity))
+    kinds = ", ".join(flag.kind for flag in rule.flags)
+    return rule.model_dump() | {"polarity": polarity, "flags": kinds}
+
+
+def _pair_rows(names: list[str], pairs: Agreement) -> Table:
+    table: Table = []
+    for pair in itertools.combinations(range(len(names)), 2):
+        rows = int(pairs.both[pair])
+        if rows or len(names) <= ALL_PAIRS:
+            table.append(
+                {
+                    "first": names[pair[0]],
+                    "second": names[pair[1]],
+                    "rows": rows,
+                    "agreement": pairs.same[pair] / rows if rows else None,
+                    "correlation": round(float(pairs.correlation[pair]), 4),
+                }
+            )
+    return table
+
+
 def _coverage_only(day: Day) -> list[Rule]:
     """A day that was validated but has no report."""
-    sources, rows = day.summary.sources.items(), day.summary.rows
-    return [Rule.model_construct(name=name, coverage=tally.total / rows) for name, tally in sources]
+    rows = day.summary.rows
+    return [Rule.model_construct(name=name, coverage=tally.total / rows) for name, tally in day.summary.sources.items()]
 
 
 def _trends(days: dict[dt.date, list[Rule]]) -> Table:

@@ -20,7 +20,8 @@ def shifts(verdict: Verdict, day: Day, reference: Day | None) -> Table:
         return []
     about_columns = {"drift", "anomaly", "wrong_type", "empty_column"}
     named = dict.fromkeys(f.subject for f in verdict.findings if f.code in about_columns and f.subject in verdict.kinds)
-    before, after = Rows.of([reference]).sample(SAMPLE), Rows.of([day]).sample(SAMPLE)
+    before = Rows.of([reference]).sample(SAMPLE)
+    after = Rows.of([day]).sample(SAMPLE)
     table: Table = []
     for name in map(str, list(named)[:PLOTTED_COLUMNS]):
         both = pa.concat_tables(rows.features({name: verdict.kinds[name]}) for rows in (before, after))[name]

@@ -32,7 +32,8 @@ class Scored:
 
     @classmethod
     def read(cls, window: Window, evaluation: Output[Evaluation]) -> "Scored":
-        stored, result = np.load(evaluation.folder / SCORES), evaluation.result
+        stored = np.load(evaluation.folder / SCORES)
+        result = evaluation.result
         scores = {name: stored[name] for name, value in result.auc.items() if value is not None}
         return cls(window.for_the_gate[result.metric].where(stored["usable"]), stored["labels"], scores)
 
@@ -46,28 +47,31 @@ class Scored:
     def leads(self, baselines: list[str]) -> dict[str, bool]:
         """The baselines whose AUC is above the student's, and whether by more than chance."""
         ours = self.scores["student"]
-        ahead = [
-            b
-            for b in baselines
-            if b in self.scores and (auc(self.labels, self.scores[b]) or 0) > (auc(self.labels, ours) or 0)
-        ]
-        return {b: interval(self.labels, self.scores[b], self.rows.keys, ours, RESAMPLES)[0] > 0 for b in ahead}
+        our_auc = auc(self.labels, ours) or 0
+        leads = {}
+        for name in baselines:
+            if name in self.scores and (auc(self.labels, self.scores[name]) or 0) > our_auc:
+                low, _ = interval(self.labels, self.scores[name], self.rows.keys, ours, RESAMPLES)
+                leads[name] = low > 0
+        return leads
 
     def curves(self) -> Table:
         table: Table = []
         for name, scores in self.scores.items():
             precision, recall, _ = precision_recall_curve(self.labels, scores)
-            for curve, (x, y) in {
-                "roc": roc_curve(self.labels, scores)[:2],
-                "pr": (recall[-2::-1], precision[-2::-1]),
-            }.items():
+            false_positives, true_positives, _ = roc_curve(self.labels, scores)
+            curves = {"roc": (false_positives, true_positives), "pr": (recall[-2::-1], precision[-2::-1])}
+            for curve, (x, y) in curves.items():
                 kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
                 table += [{"model": name, "curve": curve, "x": float(x[i]), "y": float(y[i])} for i in kept]
         return table
 
     def distribution(self) -> Table:
         edges = np.linspace(0, 1, 21)
-        shares = {name: np.histogram(scores, edges)[0] / len(scores) for name, scores in self._rivals().items()}
+        shares = {
+            name: np.histogram(scores, edges)[0] / len(scores)
+            for name, scores in self._candidate_and_deployed().items()
+        }
         return [
             {"score_from": round(edge, 2), **{name: shares[name][i] for name in shares}}
             for i, edge in enumerate(edges[:-1])
@@ -82,10 +86,10 @@ class Scored:
         ]
 
     def thresholds(self) -> Table:
-        scores, table = self.scores["student"], []
-        for threshold in sorted(
-            {round(float(np.quantile(scores, 1 - share)), 4) for share in THRESHOLD_SHARES}, reverse=True
-        ):
+        scores = self.scores["student"]
+        thresholds = {round(float(np.quantile(scores, 1 - share)), 4) for share in THRESHOLD_SHARES}
+        table = []
+        for threshold in sorted(thresholds, reverse=True):
             if (flagged := scores >= threshold).sum() >= 5:
                 hits = self.labels[flagged].sum()
                 table.append(
@@ -102,18 +106,23 @@ class Scored:
         table = []
         for column, kind in kinds.items():
             for value, rows in groups(self.rows.features({column: kind})[column]).items():
-                aucs = {name: auc(self.labels[rows], scores[rows]) for name, scores in self._rivals().items()}
+                aucs = {
+                    name: auc(self.labels[rows], scores[rows])
+                    for name, scores in self._candidate_and_deployed().items()
+                }
                 counts = {"rows": int(rows.sum()), "positives": int(self.labels[rows].sum())}
-                table += [{"column": column, "value": value, **counts, **aucs}] * bool(rows.any())
+                if rows.any():
+                    table.append({"column": column, "value": value, **counts, **aucs})
         return table
 
-    def _rivals(self) -> dict[str, np.ndarray]:
+    def _candidate_and_deployed(self) -> dict[str, np.ndarray]:
         return {name: self.scores[name] for name in ("student", "deployed") if name in self.scores}
 
 
 def groups(column: pa.ChunkedArray, bins: int = 4) -> dict[str, np.ndarray]:
     """Masks for a column's commonest values, or for its quantiles if it is numeric and varied."""
-    values, missing = column.to_numpy(), column.is_null().to_numpy()
+    values = column.to_numpy()
+    missing = column.is_null().to_numpy()
     distinct, counts = np.unique(values[~missing], return_counts=True)
     if values.dtype != object and len(distinct) > SLICE_VALUES:
         edges = np.unique(np.quantile(values[~missing], np.linspace(0, 1, bins + 1), method="nearest"))

@@ -19,7 +19,8 @@ COMMAND = re.compile(r"`(labelmill [\w -]+|deploy)`")
 
 def write_report(contents: Contents, path: Path) -> None:
     tables = {name: pa.Table.from_pylist(rows) for name, rows in contents.tables.items() if rows}
-    tables |= {"uncovered": contents.uncovered} if len(contents.uncovered) else {}
+    if len(contents.uncovered):
+        tables["uncovered"] = contents.uncovered
     for name, table in tables.items():
         write_table([table], path.with_name(f"{name}.csv"))
 
@@ -34,25 +35,28 @@ def write_report(contents: Contents, path: Path) -> None:
     environment.globals["roles"] = ROLES
     environment.filters |= {"percent": _percent, "figure": _figure, "prose": _prose, "tuple": tuple}
     rules = sorted(contents.rules, key=lambda rule: (not rule.flags, -(rule.weight or 0), -rule.coverage))
-    mapped = sorted(
-        sorted(rules, key=lambda rule: -rule.coverage)[:MAPPED_RULES], key=lambda rule: (rule.polarity, rule.name)
-    )
-    pairs = {
-        (row[a], row[b]): row
-        for row in contents.tables["agreement"]
-        for a, b in [("first", "second"), ("second", "first")]
-    }
+    widest = sorted(rules, key=lambda rule: -rule.coverage)[:MAPPED_RULES]
+    mapped = sorted(widest, key=lambda rule: (rule.polarity, rule.name))
+    pairs = {}
+    for row in contents.tables["agreement"]:
+        pairs[row["first"], row["second"]] = row
+        pairs[row["second"], row["first"]] = row
     view = {"rules": rules, "mapped": mapped, "pairs": pairs, "trends": _sparklines(contents), "files": list(tables)}
     path.write_text(environment.get_template("page.html").render(vars(contents) | view), "utf-8")
 
 
 def _sparklines(contents: Contents) -> dict[tuple[str, str], str]:
     """SVG points by rule and measure. Each line is scaled from 0 to its own highest value."""
-    rows, series = contents.tables["rule_trends"], dict[tuple[str, str], list[tuple[int, float]]]()
+    rows = contents.tables["rule_trends"]
+    start = rows[0]["date"]
+    series: dict[tuple[str, str], list[tuple[int, float]]] = {}
     for row in rows:
-        for measure in (measure for measure in TRENDS if row[measure] is not None):
-            series.setdefault((row["name"], measure), []).append(((row["date"] - rows[0]["date"]).days, row[measure]))
-    span, lines = max((rows[-1]["date"] - rows[0]["date"]).days, 1), {}
+        for measure in TRENDS:
+            if row[measure] is not None:
+                point = ((row["date"] - start).days, row[measure])
+                series.setdefault((row["name"], measure), []).append(point)
+    span = max((rows[-1]["date"] - start).days, 1)
+    lines = {}
     for key, points in series.items():
         if len(points) > 1:
             top = max(value for _, value in points) or 1

@@ -98,7 +98,8 @@ def _passed_before(config: Config, date: dt.date) -> list[_Passed]:
 
 
 def _since_acceptance(days: list[_Passed]) -> list[_Passed]:
-    return days[max((index for index, passed in enumerate(days) if passed.verdict.accepted), default=0) :]
+    accepted = [index for index, passed in enumerate(days) if passed.verdict.accepted]
+    return days[max(accepted, default=0) :]
 
 
 def _check_features(

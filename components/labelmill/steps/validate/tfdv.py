@@ -80,7 +80,8 @@ def _findings(anomalies: dict[str, Any], reference: Day) -> list[Finding]:
         name = info["path"]["step"][0]
         for reason in info["reason"]:
             kind = reason["type"]
-            code, message = BROKEN_SCHEMA.get(kind, "anomaly"), f"Column {name!r}: {reason['description']}"
+            code = BROKEN_SCHEMA.get(kind, "anomaly")
+            message = f"Column {name!r}: {reason['description']}"
             if kind.startswith("COMPARATOR_") and name in measured:
                 drift = measured[name]
                 code = "drift"

@@ -62,7 +62,8 @@ def interpreter() -> str:
 
 
 def install(build: Build, folder: Path) -> Path:
-    python, finished = folder / "bin" / "python", folder / "finished"
+    python = folder / "bin" / "python"
+    finished = folder / "finished"
     if finished.exists() and python.exists():
         return python
     if not importlib.util.find_spec("uv"):

@@ -18,7 +18,8 @@ _workers: dict[tuple[int, str], "Worker"] = {}
 class Worker:
     def __init__(self, python: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process does
-        self._python, self._lock = python, threading.Lock()
+        self._python = python
+        self._lock = threading.Lock()
         self._version: str | None = None
         ours, theirs = os.pipe()
         self._replies = os.fdopen(ours)
@@ -48,9 +49,9 @@ class Worker:
         """TFDV's version, and its Anomalies message as JSON."""
         assert self._process.stdin
         with self._lock:
-            self._version = version = self._version or self._reply()["version"]
+            self._version = self._version or self._reply()["version"]
             print(json.dumps(request), file=self._process.stdin, flush=True)
-            return version, self._reply()["anomalies"]
+            return self._version, self._reply()["anomalies"]
 
     def _reply(self) -> dict[str, Any]:
         line = self._replies.readline()
@@ -73,7 +74,9 @@ def stop_workers() -> None:
 def worker(config: Config) -> Worker:
     """The running worker for this config, started if need be."""
     named = config.validation.python
-    python = (str(config.folder / named) if os.sep in named else named) if named else interpreter()
+    python = named or interpreter()
+    if named and os.sep in named:  # a path, not a name to find on PATH
+        python = str(config.folder / named)
     key = (os.getpid(), python)  # a forked task must not share its parent's pipes
     if key not in _workers or not _workers[key].alive():
         try:

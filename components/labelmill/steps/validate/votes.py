@@ -20,7 +20,8 @@ SAMPLE = 20_000
 
 
 def check_counts(day: Day, earlier: list[Day]) -> list[Finding]:
-    today, findings = day.summary, []
+    today = day.summary
+    findings = []
     rows = sum(other.summary.rows for other in earlier)
     for name, tally in today.sources.items():
         usual = sum((other.summary.sources.get(name, Tally()) for other in earlier), Tally())
@@ -29,7 +30,8 @@ def check_counts(day: Day, earlier: list[Day]) -> list[Finding]:
         if not tally.total:
             findings.append(warn("silent_source", name, f"Source {name!r} cast no votes on {today.rows} rows."))
         elif min(tally.total, usual.total) >= MIN_VOTES:
-            share, before = tally.positive / tally.total, usual.positive / usual.total
+            share = tally.positive / tally.total
+            before = usual.positive / usual.total
             if abs(share - before) > FLIP:
                 message = (
                     f"Source {name!r} looks inverted: {share:.0%} of its votes are positive, against "
@@ -54,10 +56,14 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: s
     """Votes that used to agree with the deployed model must not now oppose it, or be unrelated to it."""
     sources = sorted({name for other in [day, *earlier] for name in other.summary.sources})
     kinds = {column.name: column.kind for column in scorer.columns}
-    now, past = Rows.of([day]).sample(SAMPLE), Rows.of(earlier).sample(SAMPLE)
-    scores, old_scores = (scorer.score(rows.features(kinds)) for rows in (now, past))
-    votes, old_votes = now.votes(sources), past.votes(sources)
-    overall, old_overall = plain_vote(votes, unvoted), plain_vote(old_votes, unvoted)
+    now = Rows.of([day]).sample(SAMPLE)
+    scores = scorer.score(now.features(kinds))
+    votes = now.votes(sources)
+    overall = plain_vote(votes, unvoted)
+    past = Rows.of(earlier).sample(SAMPLE)
+    old_scores = scorer.score(past.features(kinds))
+    old_votes = past.votes(sources)
+    old_overall = plain_vote(old_votes, unvoted)
 
     days = np.repeat(np.arange(len(past.parts)), [len(rows) for _, rows in past.parts])
     findings = []
