@@ -1,4 +1,4 @@
-"""Finds and opens files, and words what goes wrong in reading them."""
+"""Finds and opens files, and explains what goes wrong in reading them."""
 
 import csv
 import glob
@@ -16,29 +16,76 @@ from labelmill_serving import InputError
 
 
 def locate(pattern: str, folder: Path) -> list[str]:
-    """The files that a path, URL or glob names. A folder stands for the files in it."""
-    if "://" in pattern:
-        with _reading(pattern):
-            system, path = fsspec.url_to_fs(pattern)
-            system.invalidate_cache()
-            found = system.glob(path) if glob.has_magic(path) else [path] * system.exists(path)
-            names = [system.unstrip_protocol(name) for match in found for name in system.find(match)]
-    else:
-        path = folder / Path(pattern).expanduser()
-        found = glob.glob(str(Path(pattern).expanduser()), root_dir=folder, recursive=True)  # noqa: PTH207
-        matches = [path] if path.exists() else [folder / match for match in found]
-        if any(((m if m.is_dir() else m.parent) / "_temporary").exists() for m in matches):
-            return []  # Spark is still writing the folder
-        names = [str(file) for m in matches for file in (m.iterdir() if m.is_dir() else [m]) if file.is_file()]
-    named = pattern.rpartition("/")[2]
-    # Spark and Hadoop leave _SUCCESS and .crc files beside the parts.
-    return sorted({n for n in names if (base := n.rpartition("/")[2]) == named or base[0] not in "._"})
+    """The files that a path, URL or glob names, sorted. A folder stands for the files in it.
+
+    Args:
+        pattern: A path, an fsspec URL, or a glob of either.
+        folder: The folder that a relative path starts from.
+
+    Example:
+        >>> locate("votes/*.csv", Path("/projects/churn"))  # doctest: +SKIP
+        ['/projects/churn/votes/2026-01-30.csv', '/projects/churn/votes/2026-01-31.csv']
+    """
+    names = _remote_files(pattern) if "://" in pattern else _local_files(pattern, folder)
+    requested = pattern.rpartition("/")[2]
+    kept = set()
+    for name in names:
+        base = name.rpartition("/")[2]
+        # Spark and Hadoop leave _SUCCESS and .crc files beside the parts.
+        if base == requested or base[0] not in "._":
+            kept.add(name)
+    return sorted(kept)
+
+
+def _remote_files(url: str) -> list[str]:
+    with _reading(url):
+        system, path = fsspec.url_to_fs(url)
+        system.invalidate_cache()
+        matches = []
+        if glob.has_magic(path):
+            matches = system.glob(path)
+        elif system.exists(path):
+            matches = [path]
+        return [system.unstrip_protocol(name) for match in matches for name in system.find(match)]
+
+
+def _local_files(pattern: str, folder: Path) -> list[str]:
+    expanded = Path(pattern).expanduser()
+    globbed = glob.glob(str(expanded), root_dir=folder, recursive=True)  # noqa: PTH207
+    literal = folder / expanded
+    matches = [literal] if literal.exists() else [folder / match for match in globbed]
+    if any(map(_spark_is_writing, matches)):
+        return []
+    paths: list[Path] = []
+    for match in matches:
+        if match.is_dir():
+            paths.extend(match.iterdir())
+        else:
+            paths.append(match)
+    return [str(path) for path in paths if path.is_file()]
+
+
+def _spark_is_writing(path: Path) -> bool:
+    folder = path if path.is_dir() else path.parent
+    return (folder / "_temporary").exists()
 
 
 @contextmanager
 def open_file(name: str) -> Iterator[IO[bytes]]:
-    with _reading(name), fsspec.open(name, expand=False) if "://" in name else Path(name).open("rb") as stream:
-        yield stream
+    """Open a file to read its bytes. A failure to open or read it is raised as an `InputError` that names the file.
+
+    Args:
+        name: A path or a URL, as `locate` gives them.
+
+    Example:
+        >>> with open_file("votes.csv") as stream:  # doctest: +SKIP
+        ...     stream.read(9)
+        b'id,rule_a'
+    """
+    with _reading(name):
+        opened = fsspec.open(name, expand=False) if "://" in name else Path(name).open("rb")  # noqa: SIM115
+        with opened as stream:
+            yield stream
 
 
 @contextmanager

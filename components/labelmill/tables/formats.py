@@ -8,40 +8,56 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from labelmill.tables.names import header, header_row
+from labelmill.tables.names import header, header_row, names_a_key
 from labelmill.tables.records import BATCH_ROWS, json_cell
 from labelmill_serving import InputError
 
 EXACT_DIGITS = 1e15  # a spreadsheet rounds whole numbers from here up
+TOP_ROWS = 50  # the header is looked for among these
 
 
 def read_parquet(stream: IO[bytes], name: str) -> Iterator[pa.Table]:
     file = pq.ParquetFile(stream, pre_buffer=False)
     kept = header(file.schema_arrow.names, name)
-    for batch in file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
-        yield pa.table({column: _scalars(batch.column(place)) for place, column in kept.items()})
+    batches = file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.schema_arrow.empty_table()]
+    for batch in batches:
+        yield pa.table({column: _scalars(batch.column(position)) for position, column in kept.items()})
 
 
 def read_workbook(stream: IO[bytes], name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
+    rows = _choose_sheet(_read_sheets(stream, name), name, keys)
+    header_line = header_row(rows[:TOP_ROWS], keys)
+    body = [row for row in rows[header_line + 1 :] if any(cell.strip() for cell in row)]
+    columns = {}
+    for position, column in header(rows[header_line], name).items():
+        columns[column] = pa.array([row[position] for row in body], pa.large_string())
+    yield pa.table(columns)
+
+
+def _read_sheets(stream: IO[bytes], name: str) -> dict[str, list[list[str]]]:
+    """The rows of each sheet that has any, as text."""
     try:
         book = CalamineWorkbook.from_filelike(stream)
         sheets = {title: book.get_sheet_by_name(title).to_python() for title in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{name} is not a workbook that can be read ({error}). Save it as CSV.") from None
-    tables = {title: [list(map(_spreadsheet_cell, row)) for row in rows] for title, rows in sheets.items() if rows}
-    wanted = {key.casefold() for key in keys}
-    keyed = {
-        t: rows for t, rows in tables.items() if any(c.strip().casefold() in wanted for row in rows[:50] for c in row)
-    }
-    if len(tables := keyed or tables) != 1:
-        raise InputError(f"{name} has {len(tables)} sheets that could hold the table: {list(tables)}. Keep one.")
-    (rows,) = tables.values()
-    top = header_row(rows[:50], keys)
-    body = [row for row in rows[top + 1 :] if any(cell.strip() for cell in row)]
-    kept = header(rows[top], name)
-    yield pa.table(
-        {column: pa.array([row[place] for row in body], pa.large_string()) for place, column in kept.items()}
-    )
+    as_text = {}
+    for title, rows in sheets.items():
+        if rows:
+            as_text[title] = [list(map(_spreadsheet_cell, row)) for row in rows]
+    return as_text
+
+
+def _choose_sheet(sheets: dict[str, list[list[str]]], name: str, keys: Sequence[str]) -> list[list[str]]:
+    """The one sheet that names a key column, or else the only sheet."""
+    with_key = []
+    for title, rows in sheets.items():
+        if any(names_a_key(row, keys) for row in rows[:TOP_ROWS]):
+            with_key.append(title)
+    titles = with_key or list(sheets)
+    if len(titles) != 1:
+        raise InputError(f"{name} has {len(titles)} sheets that could hold the table: {titles}. Keep one.")
+    return sheets[titles[0]]
 
 
 def _spreadsheet_cell(value: object) -> str:

@@ -21,8 +21,10 @@ def read_ids(table: pa.Table, column: str, file: str) -> pa.Array:
     ids = spell(values)
     rounded = pc.match_substring_regex(ids, r"^\d[.,]\d+[eE]\+\d\d$")
     if pa.types.is_floating(values.type):
-        rounded = pc.greater_equal(pc.abs(values), 2.0 ** (53 if values.type == pa.float64() else 24))
-    if (row := pc.index(rounded, True).as_py()) >= 0:
+        significand_bits = 53 if values.type == pa.float64() else 24
+        rounded = pc.greater_equal(pc.abs(values), 2.0**significand_bits)
+    row = pc.index(rounded, True).as_py()
+    if row >= 0:
         raise InputError(
             f"{file}, column {column!r}, row {row + 1}: the id {ids[row].as_py()} was stored as a floating-point "
             "number, which rounds long ids. Write the file again from its source, with the ids as text."
@@ -40,7 +42,8 @@ def first_repeat(values: np.ndarray) -> tuple[int, int] | None:
     (1, 3)
     """
     order = np.argsort(values, kind="stable")
-    repeats = np.flatnonzero(values[order][1:] == values[order][:-1])
+    ordered = values[order]
+    repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
     if not len(repeats):
         return None
     first = repeats[np.argmin(order[repeats + 1])]

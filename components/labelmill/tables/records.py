@@ -18,17 +18,19 @@ _parse = functools.partial(json.loads, parse_int=str, parse_float=str, parse_con
 
 
 def read_json(text: IO[str], name: str, may_be_document: bool) -> Iterator[pa.Table]:
-    records, keys = (may_be_document and _document(text)) or _lines(text, name), dict[str, None]()
+    records = _document(text) if may_be_document else None
+    if records is None:
+        records = _lines(text, name)
+    seen_keys: dict[str, None] = {}  # an ordered set
     while rows := list(itertools.islice(records, BATCH_ROWS)):
         for row in rows:
-            keys |= dict.fromkeys(row)
-        names = list(keys)
-        yield pa.table(
-            {
-                column: pa.array([json_cell(row.get(names[place])) for row in rows], pa.large_string())
-                for place, column in header(names, name).items()
-            }
-        )
+            seen_keys |= dict.fromkeys(row)
+        keys = list(seen_keys)
+        columns = {}
+        for position, column in header(keys, name).items():
+            key = keys[position]
+            columns[column] = pa.array([json_cell(row.get(key)) for row in rows], pa.large_string())
+        yield pa.table(columns)
 
 
 def json_cell(value: object) -> str | None:
@@ -37,7 +39,9 @@ def json_cell(value: object) -> str | None:
 
 def _lines(text: IO[str], name: str) -> Iterator[Record]:
     text.seek(0)
-    for number, line in ((number, line) for number, line in enumerate(text, 1) if line.strip()):
+    for number, line in enumerate(text, 1):
+        if not line.strip():
+            continue
         row = _parse_or_none(line)
         if not isinstance(row, dict):
             raise InputError(
@@ -57,16 +61,20 @@ def _document(text: IO[str]) -> Iterator[Record] | None:
         return None
     if isinstance(document, list) and document and all(isinstance(row, dict) for row in document):
         return iter(document)
-    rows = document.values() if isinstance(document, dict) else []
-    if rows and all(isinstance(row, dict) and isinstance(row.get("weak_labels"), list) for row in rows):
+    if isinstance(document, dict) and document and all(map(_is_wrench_row, document.values())):
         return itertools.starmap(_wrench_row, document.items())
     return None
 
 
+def _is_wrench_row(row: object) -> bool:
+    return isinstance(row, dict) and isinstance(row.get("weak_labels"), list)
+
+
 def _wrench_row(key: str, row: Record) -> Record:
     """WRENCH keys its rows by id, with the features under "data" and the votes under "weak_labels"."""
-    votes = {f"rule_{place}": vote for place, vote in enumerate(row.pop("weak_labels"))}
-    return {"id": key, **(row.pop("data") if isinstance(row.get("data"), dict) else {}), **row, **votes}
+    votes = {f"rule_{number}": vote for number, vote in enumerate(row.pop("weak_labels"))}
+    features = row.pop("data") if isinstance(row.get("data"), dict) else {}
+    return {"id": key, **features, **row, **votes}
 
 
 def _parse_or_none(text: str) -> Any:

@@ -26,18 +26,18 @@ def write_table(tables: Iterable[pa.Table], path: Path) -> int:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ""):
         raise InputError(f"cannot write {path}: end its name with .csv, .tsv, .jsonl or .parquet.")
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(draft, "wb") as stream:
+        with opener(temporary, "wb") as stream:
             rows = _write(iter(tables), stream, suffix)
-        draft.replace(path)
+        temporary.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}. Name another file.") from error
     finally:
-        if draft.exists():
-            draft.unlink()
+        if temporary.exists():
+            temporary.unlink()
     return rows
 
 
@@ -47,12 +47,15 @@ def guard(strings: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     >>> guard(pa.array(["=1+1", "-5", "a=b"])).to_pylist()
     ["'=1+1", '-5', 'a=b']
     """
-    risky = pc.and_(pc.match_substring_regex(strings, FORMULA), pc.invert(pc.match_substring_regex(strings, NUMBER)))
+    starts_like_formula = pc.match_substring_regex(strings, FORMULA)
+    is_number = pc.match_substring_regex(strings, NUMBER)
+    risky = pc.and_(starts_like_formula, pc.invert(is_number))
     return pc.if_else(risky, pc.replace_substring_regex(strings, "^(.)", r"'\1"), strings)
 
 
 def _write(tables: Iterator[pa.Table], stream: IO[bytes], suffix: str) -> int:
-    rows, parquet = 0, None
+    rows = 0
+    parquet = None
     try:
         for number, table in enumerate(tables):
             rows += table.num_rows
@@ -62,7 +65,8 @@ def _write(tables: Iterator[pa.Table], stream: IO[bytes], suffix: str) -> int:
             elif suffix in (".jsonl", ".ndjson"):
                 stream.writelines(json.dumps(row, default=str).encode() + b"\n" for row in table.to_pylist())
             else:
-                _write_delimited(table, stream, "\t" if suffix == ".tsv" else ",", header=not number)
+                delimiter = "\t" if suffix == ".tsv" else ","
+                _write_delimited(table, stream, delimiter, header=number == 0)
     finally:
         if parquet:
             parquet.close()
@@ -71,12 +75,12 @@ def _write(tables: Iterator[pa.Table], stream: IO[bytes], suffix: str) -> int:
 
 def _write_delimited(table: pa.Table, stream: IO[bytes], delimiter: str, header: bool) -> None:
     names = guard(pa.array(table.column_names)).to_pylist()
-    texts = (pa.string(), pa.large_string())
-    table = pa.table([guard(column) if column.type in texts else column for column in table.columns], names=names)
+    text_types = (pa.string(), pa.large_string())
+    table = pa.table([guard(column) if column.type in text_types else column for column in table.columns], names=names)
     # Arrow quotes either every string or none, so it is asked for none wherever none needs it.
-    strings = [pa.array(names), *(column for column in table.columns if column.type in texts)]
-    awkward = any(pc.any(pc.match_substring_regex(column, '[",;\t\r\n]')).as_py() for column in strings)
-    quoting = "needed" if awkward else "none"
+    strings = [pa.array(names), *(column for column in table.columns if column.type in text_types)]
+    needs_quotes = any(pc.any(pc.match_substring_regex(column, '[",;\t\r\n]')).as_py() for column in strings)
+    quoting = "needed" if needs_quotes else "none"
     options = pyarrow.csv.WriteOptions(
         include_header=header, delimiter=delimiter, quoting_style=quoting, quoting_header=quoting
     )
