@@ -24,26 +24,34 @@ def read_flights() -> pa.Table:
     flights = flights.append_column("id", pa.array(np.arange(len(flights))))
     flights = flights.filter(pc.is_valid(flights["arr_delay"]))
     weather = pyarrow.csv.read_csv(folder / "weather.csv").select(["origin", "time_hour", *WEATHER])
-    usual = flights.group_by(["origin", "dest"]).aggregate([("air_time", "mean")])
-    return flights.join(weather, ["origin", "time_hour"]).join(usual, ["origin", "dest"]).sort_by("id")
+    route_means = flights.group_by(["origin", "dest"]).aggregate([("air_time", "mean")])
+    flights = flights.join(weather, ["origin", "time_hour"])
+    flights = flights.join(route_means, ["origin", "dest"])
+    return flights.sort_by("id")
 
 
 def rule_votes(flights: pa.Table) -> dict[str, np.ndarray]:
     """The first four rules use facts that are known only afterwards, which the model never sees."""
-    delay, hour, number = (flights[name].to_numpy() for name in ("dep_delay", "hour", "flight"))
+    delay = flights["dep_delay"].to_numpy()
+    hour = flights["hour"].to_numpy()
+    flight_number = flights["flight"].to_numpy()
     extra_time = flights["air_time"].to_numpy() - flights["air_time_mean"].to_numpy()
-    foul = (flights["precip"].to_numpy() > 0) | (flights["visib"].to_numpy() < 3)
-    rules = {
-        "left_late": (delay > 20, 1),
-        "left_early": (delay < -2, 0),
-        "slow_flight": (extra_time > 12, 1),
-        "fast_flight": (extra_time < -12, 0),
-        "evening": (hour >= 18, 1),
-        "early_morning": (hour < 9, 0),
-        "rain_or_fog": (foul, 1),
-        "lucky_number": (number % 7 == 0, 1),  # useless on purpose
+    bad_weather = (flights["precip"].to_numpy() > 0) | (flights["visib"].to_numpy() < 3)
+    return {
+        "left_late": _vote(1, where=delay > 20),
+        "left_early": _vote(0, where=delay < -2),
+        "slow_flight": _vote(1, where=extra_time > 12),
+        "fast_flight": _vote(0, where=extra_time < -12),
+        "evening": _vote(1, where=hour >= 18),
+        "early_morning": _vote(0, where=hour < 9),
+        "rain_or_fog": _vote(1, where=bad_weather),
+        "lucky_number": _vote(1, where=flight_number % 7 == 0),  # useless on purpose
     }
-    return {name: np.where(fires, vote, -1) for name, (fires, vote) in rules.items()}
+
+
+def _vote(label: int, where: np.ndarray) -> np.ndarray:
+    """A rule that votes `label` where its condition holds, and abstains elsewhere."""
+    return np.where(where, label, -1)
 
 
 def is_late(flights: pa.Table) -> np.ndarray:

@@ -6,6 +6,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from labelmill_serving import InputError
 
@@ -21,45 +22,73 @@ class Series:
     days: set[dt.date] = field(default_factory=set)
 
 
+class _File(NamedTuple):
+    path: Path
+    named: bool  # by the user, and not found in a folder
+
+
+class _DateInPath(NamedTuple):
+    day: dt.date
+    format: str
+
+
 def find_series(paths: list[Path], base: Path) -> list[Series]:
     found: dict[str, Series] = {}
-    for file, named in _files(paths):
-        whole = file.parent if not named and PART.match(file.name) else file
-        pattern, day = _with_date(glob.escape(os.path.relpath(whole, base)))
-        found.setdefault(pattern, Series(pattern)).days.update([day] if day else [])
+    for file in _files(paths):
+        is_part = not file.named and PART.match(file.path.name)
+        table_path = file.path.parent if is_part else file.path
+        relative = os.path.relpath(table_path, base)
+        pattern, day = _with_date(glob.escape(relative))
+        series = found.setdefault(pattern, Series(pattern))
+        if day:
+            series.days.add(day)
     return list(found.values())
 
 
-def _files(paths: list[Path]) -> list[tuple[Path, bool]]:
-    """Each table file, and whether the user named it."""
+def _files(paths: list[Path]) -> list[_File]:
+    """The files among `paths`, and the table files in the folders among them."""
     files = []
     for path in paths:
         if not path.exists():
             raise InputError(f"there is no file or folder {path}. Check its path.")
-        files += [(path, True)] * path.is_file()
-        for folder, inner, names in os.walk(path):
-            inner[:] = sorted(name for name in inner if name[0] not in "._")
-            tables = (name for name in sorted(names) if Path(name.lower().removesuffix(".gz")).suffix in SUFFIXES)
-            files += [(Path(folder, name), False) for name in tables if name[0] not in "._"]
+        if path.is_file():
+            files.append(_File(path, named=True))
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = sorted(name for name in subfolders if not _is_hidden(name))
+            for name in sorted(names):
+                suffix = Path(name.lower().removesuffix(".gz")).suffix
+                if suffix in SUFFIXES and not _is_hidden(name):
+                    files.append(_File(Path(folder, name), named=False))
             if len(files) > MAX_FILES:
                 raise InputError(f"{path} holds over {MAX_FILES} tables. Name the folder that has the data.")
     return files
 
 
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_"))
+
+
 def _with_date(path: str) -> tuple[str, dt.date | None]:
-    """
+    """The path with a placeholder wherever its last date appears, and that date.
+
     >>> _with_date("logs/dt=2026-01-31/votes_20260131.csv")
     ('logs/dt={date}/votes_{date:%Y%m%d}.csv', datetime.date(2026, 1, 31))
     """
-    days = {}
+    dates = {}
     for match in DATE.finditer(path):
-        style = match[1].join(["%Y", "%m", "%d"])
+        text = match[0]
+        separator = match[1]
+        date_format = separator.join(["%Y", "%m", "%d"])
         try:
-            days[match[0]] = dt.datetime.strptime(match[0], style).date(), style
+            day = dt.datetime.strptime(text, date_format).date()
         except ValueError:
             continue
-    last = [day for day, _ in days.values()][-1] if days else None
-    for text, (day, style) in days.items():
-        if day == last:
-            path = path.replace(text, "{date}" if "-" in style else f"{{date:{style}}}")
-    return path, last
+        dates[text] = _DateInPath(day, date_format)
+    if not dates:
+        return path, None
+    last = list(dates.values())[-1]
+    for text, date in dates.items():
+        if date.day == last.day:
+            placeholder = "{date}" if "-" in date.format else f"{{date:{date.format}}}"
+            path = path.replace(text, placeholder)
+    return path, last.day
