@@ -1,4 +1,4 @@
-"""Mirrors runs and deployments to MLflow. The repository stays the truth, so an outage only warns."""
+"""Mirrors runs and deployments to MLflow. The repository stays the source of truth, so an outage only warns."""
 
 import logging
 import os
@@ -17,10 +17,12 @@ from labelmill_serving.repository import MODEL_FILE
 
 log = logging.getLogger(__name__)
 ALIAS = "champion"
-PATIENCE = {
+ENVIRONMENT_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
 }
 
 
@@ -46,20 +48,20 @@ def track(config: Config, outcome: Outcome | None = None) -> str | None:
 
 class _Mirror:
     def __init__(self, config: Config, uri: str) -> None:
-        for name, value in (
-            PATIENCE | {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_DISABLE_TELEMETRY": "true"}
-        ).items():
+        for name, value in ENVIRONMENT_DEFAULTS.items():
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient
 
-        self._config, self.client = config, MlflowClient(uri, uri)
+        self._config = config
+        self.client = MlflowClient(uri, uri)
         found = self.client.get_experiment_by_name(config.name)
         self._experiment = found.experiment_id if found else self.client.create_experiment(config.name)
 
     def log(self, outcome: Outcome) -> None:
         from mlflow.entities import Metric, Param
 
-        config, key = self._config, digest(outcome.date, outcome.status, outcome.reason)
+        config = self._config
+        key = digest(outcome.date, outcome.status, outcome.reason)
         if self.client.search_runs([self._experiment], f"tags.labelmill_key = '{key}'"):
             return
         tags = outcome.model_dump(include={"date", "status", "reason_code", "reason", "version"}, exclude_none=True)
@@ -70,11 +72,14 @@ class _Mirror:
             **config.train.model_dump(),
             **config.gate.model_dump(),
         }
-        now, aucs = int(1000 * time.time()), outcome.auc or {}
-        metrics = [
-            Metric(f"{outcome.metric}_{name}", value, now, 0) for name, value in aucs.items() if value is not None
-        ]
-        self.client.log_batch(run, metrics, [Param(name, str(value)) for name, value in settings.items()])
+        now_ms = int(1000 * time.time())
+        aucs = outcome.auc or {}
+        metrics = []
+        for name, value in aucs.items():
+            if value is not None:
+                metrics.append(Metric(f"{outcome.metric}_{name}", value, timestamp=now_ms, step=0))
+        params = [Param(name, str(value)) for name, value in settings.items()]
+        self.client.log_batch(run, metrics, params)
         if outcome.report:
             self.client.log_artifacts(run, str(Path(outcome.report).parent), "report")
         if outcome.version:
@@ -85,9 +90,11 @@ class _Mirror:
 
     def register(self, version: str, run: str | None = None) -> str:
         """MLflow's number for one of our versions. One that an outage kept out is uploaded now."""
-        name, checksum = self._config.name, self._config.repository.metadata(version).sha256
+        name = self._config.name
+        checksum = self._config.repository.metadata(version).sha256
         tags: dict[str, Any] = {"labelmill_version": version, "sha256": checksum}
-        query = " and ".join([f"name = '{name}'", *(f"tags.{tag} = '{value}'" for tag, value in tags.items())])
+        tag_filters = [f"tags.{tag} = '{value}'" for tag, value in tags.items()]
+        query = " and ".join([f"name = '{name}'", *tag_filters])
         if found := self.client.search_model_versions(query):
             return found[0].version
         if run is None:
@@ -104,6 +111,7 @@ class _Mirror:
         import onnx
 
         with tempfile.TemporaryDirectory() as scratch:
-            model, folder = onnx.load(self._config.repository.folder(version) / MODEL_FILE), f"{scratch}/model"
+            model = onnx.load(self._config.repository.folder(version) / MODEL_FILE)
+            folder = f"{scratch}/model"
             mlflow.onnx.save_model(model, folder, pip_requirements=["onnx", "onnxruntime"], save_as_external_data=False)
             self.client.log_artifacts(run, folder, "model")

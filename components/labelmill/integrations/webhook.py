@@ -18,10 +18,11 @@ from labelmill_serving.repository.files import Document
 
 log = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 10
-REMEMBERED = 1000
+MAX_KEYS = 1000
 
 
 class Announced(Document):
+    # Digests of the latest events that were posted, so that a rerun does not post them again.
     keys: list[str] = []
 
 
@@ -42,7 +43,8 @@ def _post(config: Config, event: str, date: dt.date, message: str, outcome: Outc
     url = os.environ.get("LABELMILL_WEBHOOK") or config.notify.webhook
     if not url:
         return
-    path, key = config.store_path / f"announced-{config.name}.json", digest(event, date, message)
+    path = config.store_path / f"announced-{config.name}.json"
+    key = digest(event, date, message)
     # Chat services read <...> as markup, and the message may quote a user's names.
     text = html.escape(f"{config.name}, {date}: {message}", quote=False)
     body = {
@@ -50,7 +52,7 @@ def _post(config: Config, event: str, date: dt.date, message: str, outcome: Outc
         "event": event,
         "name": config.name,
         "date": str(date),
-        "outcome": outcome and outcome.model_dump(),
+        "outcome": outcome.model_dump() if outcome else None,
     }
     with FileLock(path.with_suffix(".lock")):
         try:
@@ -69,4 +71,4 @@ def _post(config: Config, event: str, date: dt.date, message: str, outcome: Outc
         except (OSError, http.client.HTTPException) as error:
             log.warning("The webhook did not take the %s event: %s", event, error)
         else:
-            Announced(keys=[*sent, key][-REMEMBERED:]).write(path)
+            Announced(keys=[*sent, key][-MAX_KEYS:]).write(path)
