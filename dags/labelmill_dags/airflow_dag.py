@@ -50,7 +50,8 @@ def build_dag(config_path: str | Path) -> DAG:
         params={"date": Param(None, type=["null", "string"], format="date", description="The day to run.")},
         tags=["labelmill"],
     ) as dag:
-        day = task(task_id="day", doc_md=resolve_day.__doc__)(resolve_day)()
+        day_task = task(task_id="day", doc_md=resolve_day.__doc__)(resolve_day)
+        day = day_task()
         files = FilesSensor(
             task_id="wait_for_files",
             config_path=str(path),
@@ -59,7 +60,7 @@ def build_dag(config_path: str | Path) -> DAG:
             timeout=3600 * config.airflow.wait_hours,
             doc_md="Waits for the day's features and votes, without holding a worker.",
         )
-        first, *_, last = _add_steps(config, path)
+        steps = _add_steps(config, path)
         outcome = OutcomeOperator(
             task_id="outcome",
             config_path=str(path),
@@ -71,8 +72,8 @@ def build_dag(config_path: str | Path) -> DAG:
             outlets=[Asset(f"labelmill_{config.name}_model")],
             doc_md="Emits an asset event for a new model. Skipped when the deployed one is kept.",
         )
-        day >> files >> first
-        last >> outcome >> promoted
+        day >> files >> steps[0]
+        steps[-1] >> outcome >> promoted
     return dag
 
 
@@ -81,8 +82,10 @@ def _add_steps(config: Config, path: Path) -> list[BaseOperator]:
     tasks: dict[str, BaseOperator] = {}
     for step in plan(config):
         tasks[step.name] = _task(step, config, path)
-        tasks[step.name].set_upstream([tasks[name] for name in step.after if not STEPS[name].baseline])
-        if baselines := [tasks[name] for name in step.after if STEPS[name].baseline]:
+        required = [tasks[name] for name in step.after if not STEPS[name].baseline]
+        baselines = [tasks[name] for name in step.after if STEPS[name].baseline]
+        tasks[step.name].set_upstream(required)
+        if baselines:
             note = "Lets the day go on when a baseline fails."
             done = EmptyOperator(task_id="baselines_done", trigger_rule=TriggerRule.ALL_DONE, doc_md=note)
             baselines >> done >> tasks[step.name]

@@ -34,8 +34,12 @@ def _build(airflow_app: Any) -> Any:
 
     @app.get("/{dag_id}/{date}/{name}", dependencies=[Depends(requires_access_dag("GET"))])
     def report_file(dag_id: str, date: dt.date, name: str) -> FileResponse:
-        paths = filter(None, os.environ.get("LABELMILL_CONFIG", "").split(os.pathsep))
-        for config in (config for config in map(load_config, paths) if dag_id == f"labelmill_{config.name}"):
+        for path in os.environ.get("LABELMILL_CONFIG", "").split(os.pathsep):
+            if not path:
+                continue
+            config = load_config(path)
+            if dag_id != f"labelmill_{config.name}":
+                continue
             found = REPORT.find(config, date)
             if found and name in (file.name for file in found.folder.iterdir()):
                 return FileResponse(found.folder / name, headers=HEADERS)

@@ -22,7 +22,8 @@ class StepPodOperator(KubernetesPodOperator):
 
     def __init__(self, *, config_path: str, day: str = DAY, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.config_path, self.day = config_path, day
+        self.config_path = config_path
+        self.day = day
 
     def cleanup(self, pod: k8s.V1Pod, remote_pod: k8s.V1Pod) -> None:
         """Bad input and a blocked day fail the task at once. Any other failure is retried."""
@@ -41,6 +42,14 @@ def pod_task(step: Step, config: Config, config_path: Path, **options: Any) -> S
     pods = config.kubernetes
     gpus = {"nvidia.com/gpu": str(pods.gpus)} if step.uses_gpu and pods.gpus else None
     claim = k8s.V1PersistentVolumeClaimVolumeSource(claim_name=pods.claim)
+    env_from = None
+    if pods.secret:
+        env_from = [k8s.V1EnvFromSource(secret_ref=k8s.V1SecretEnvSource(name=pods.secret))]
+    node_selector = None
+    tolerations = None
+    if step.uses_gpu:
+        node_selector = pods.node_selector
+        tolerations = [k8s.V1Toleration(**toleration.model_dump()) for toleration in pods.tolerations]
     return StepPodOperator(
         task_id=step.name,
         config_path=str(config_path),
@@ -50,12 +59,12 @@ def pod_task(step: Step, config: Config, config_path: Path, **options: Any) -> S
         cmds=["labelmill"],
         arguments=[*step.arguments, "--date", DAY, "--config", str(config_path)],
         service_account_name=pods.service_account,
-        env_from=[k8s.V1EnvFromSource(secret_ref=k8s.V1SecretEnvSource(name=pods.secret))] if pods.secret else None,
+        env_from=env_from,
         volumes=[k8s.V1Volume(name="project", persistent_volume_claim=claim)],
         volume_mounts=[k8s.V1VolumeMount(name="project", mount_path=wiring.mount_path(config))],
         container_resources=k8s.V1ResourceRequirements(requests=pods.requests or None, limits=gpus),
-        node_selector=pods.node_selector if step.uses_gpu else None,
-        tolerations=[k8s.V1Toleration(**item.model_dump()) for item in pods.tolerations] if step.uses_gpu else None,
+        node_selector=node_selector,
+        tolerations=tolerations,
         termination_message_policy="FallbackToLogsOnError",
         log_pod_spec_on_failure=False,
         startup_timeout_seconds=START_SECONDS,

@@ -37,13 +37,17 @@ def without_retry() -> Iterator[None]:
 def resolve_day(**context: Any) -> str:
     """The `date` parameter, else the start of the run's interval, else the day before the run was due."""
     run = context["dag_run"]
-    start = (run.logical_date and context.get("data_interval_start")) or run.run_after - dt.timedelta(days=1)
+    start = context.get("data_interval_start") if run.logical_date else None
+    if not start:
+        start = run.run_after - dt.timedelta(days=1)
+    date = context["params"].get("date") or start.astimezone(dt.UTC).date()
     with without_retry():
-        return parse_date(context["params"].get("date") or start.astimezone(dt.UTC).date()).isoformat()
+        return parse_date(date).isoformat()
 
 
 def report_url(dag_id: str, day: str) -> str:
-    return f"{conf.get('api', 'base_url', fallback='').rstrip('/')}{PREFIX}/{dag_id}/{day}/{PAGE}"
+    base_url = conf.get("api", "base_url", fallback="").rstrip("/")
+    return f"{base_url}{PREFIX}/{dag_id}/{day}/{PAGE}"
 
 
 class ReportLink(BaseOperatorLink):
@@ -59,12 +63,14 @@ class _OnDay(BaseOperator):
 
     def __init__(self, *, config_path: str, day: str = DAY, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.config_path, self.day = config_path, day
+        self.config_path = config_path
+        self.day = day
 
     def show(self, outcome: Outcome) -> None:
         """Through the task's logger: printed lines can arrive late, and land in a group that the UI folds."""
+        linked = outcome.model_copy(update={"report": report_url(self.dag_id, self.day)})
         with contextlib.redirect_stdout(io.StringIO()) as text:
-            show_outcome(outcome.model_copy(update={"report": report_url(self.dag_id, self.day)}), LOG_WIDTH)
+            show_outcome(linked, LOG_WIDTH)
         for line in text.getvalue().splitlines():
             self.log.info("%s", line)
 
@@ -72,7 +78,8 @@ class _OnDay(BaseOperator):
 class FilesSensor(_OnDay, BaseSensorOperator):
     def poke(self, context: Any) -> bool:
         with without_retry():
-            config, date = load_config(self.config_path), parse_date(self.day)
+            config = load_config(self.config_path)
+            date = parse_date(self.day)
             if missing := missing_inputs(config, date):
                 self.log.info("Waiting for %s", " and ".join(missing))
                 announce_if_stale(config, date)  # with no files, nothing else would say so
@@ -102,9 +109,8 @@ class OutcomeOperator(_OnDay):
         with without_retry():
             outcome = outcome_of(load_config(self.config_path), parse_date(self.day))
         self.show(outcome)
-        for key, value in outcome.model_dump(
-            mode="json", include={"status", "reason", "metric", "auc", "sources"}
-        ).items():
+        xcoms = outcome.model_dump(mode="json", include={"status", "reason", "metric", "auc", "sources"})
+        for key, value in xcoms.items():
             context["ti"].xcom_push(key, value)
 
 
@@ -116,6 +122,5 @@ class PromotionOperator(_OnDay):
         if outcome.status != "promoted" or outcome.version != outcome.deployed_version:
             raise AirflowSkipException(f"Version {outcome.deployed_version} stays deployed.")
         asset: Asset = self.outlets[0]
-        context["outlet_events"][asset].extra = outcome.model_dump(
-            include={"date", "version", "model", "metric", "auc"}
-        )
+        extra = outcome.model_dump(include={"date", "version", "model", "metric", "auc"})
+        context["outlet_events"][asset].extra = extra

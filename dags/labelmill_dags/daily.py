@@ -4,4 +4,5 @@ import os
 
 from labelmill_dags.airflow_dag import build_dag
 
-dag = build_dag(os.environ.get("LABELMILL_CONFIG", "labelmill.yaml").split(os.pathsep)[0])
+_config_paths = os.environ.get("LABELMILL_CONFIG", "labelmill.yaml").split(os.pathsep)
+dag = build_dag(_config_paths[0])

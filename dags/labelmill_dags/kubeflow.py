@@ -53,7 +53,7 @@ def build_pipeline(config_path: Path) -> Any:
             task.after(*(tasks[name] for name in step.after))
             # Kubeflow would key its cache on the arguments, and so skip a day whose files have changed.
             task.set_display_name(step.name).set_caching_options(False)
-            _place(task, project, pods, step.uses_gpu)
+            _configure_pod(task, project, pods, step.uses_gpu)
             tasks[step.name] = task
 
     return pipeline
@@ -67,7 +67,7 @@ def compile_pipeline(config_path: Path, output: Path) -> None:
     compiler.Compiler().compile(build_pipeline(config_path), str(output))
 
 
-def _place(task: Any, project: Config, pods: Kubernetes, uses_gpu: bool) -> None:
+def _configure_pod(task: Any, project: Config, pods: Kubernetes, uses_gpu: bool) -> None:
     kubernetes.mount_pvc(task, pods.claim, wiring.mount_path(project))
     if "cpu" in pods.requests:
         task.set_cpu_request(pods.requests["cpu"])

@@ -17,7 +17,9 @@ from labelmill import InputError, load_config
 from labelmill.errors import StepError, need_extras
 
 COMPONENTS = {"api-server": [], "scheduler": ["--skip-serve-logs"], "dag-processor": []}
-START_SECONDS, STOP_SECONDS = 300, 20
+START_SECONDS = 300
+STOP_SECONDS = 20
+POLL_SECONDS = 0.5
 
 
 def run_airflow(config_path: Path, port: int) -> None:
@@ -36,25 +38,36 @@ def run_airflow(config_path: Path, port: int) -> None:
         with _component(home, environment, "db", "migrate") as migration:
             if migration.wait():
                 raise StepError(f"Airflow's database could not be set up. See {home / 'db.log'}.")
-        running = {
-            name: stack.enter_context(_component(home, environment, name, *flags)) for name, flags in COMPONENTS.items()
-        }
-        deadline, announced = time.monotonic() + START_SECONDS, False
-        while not (stopped := [name for name, process in running.items() if process.poll() is not None]):
-            if not announced and (announced := _healthy(port)):
-                print(f"Airflow is at http://127.0.0.1:{port}/dags/labelmill_{config.name}")
-                print(f"Sign in as admin, with the password in {home / 'passwords.json'}. Ctrl-C stops it.", flush=True)
-            elif not announced and time.monotonic() > deadline:
+        running = {}
+        for name, flags in COMPONENTS.items():
+            running[name] = stack.enter_context(_component(home, environment, name, *flags))
+        deadline = time.monotonic() + START_SECONDS
+        while True:
+            _check_running(running, home)
+            if _healthy(port):
+                break
+            if time.monotonic() > deadline:
                 raise StepError(f"Airflow did not become healthy in {START_SECONDS} s. See the logs in {home}.")
-            time.sleep(0.5)
-        raise StepError(f"Airflow's {stopped[0]} stopped. See {home / stopped[0]}.log.")
+            time.sleep(POLL_SECONDS)
+        print(f"Airflow is at http://127.0.0.1:{port}/dags/labelmill_{config.name}")
+        print(f"Sign in as admin, with the password in {home / 'passwords.json'}. Ctrl-C stops it.", flush=True)
+        while True:
+            time.sleep(POLL_SECONDS)
+            _check_running(running, home)
+
+
+def _check_running(processes: dict[str, subprocess.Popen[bytes]], home: Path) -> None:
+    for name, process in processes.items():
+        if process.poll() is not None:
+            raise StepError(f"Airflow's {name} stopped. See {home / name}.log.")
 
 
 def _prepare(home: Path, config_path: Path, port: int) -> dict[str, str]:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / "dags").mkdir(exist_ok=True)
     (home / "dags" / "project.py").write_text("from labelmill_dags.daily import dag  # Airflow's DAG for the project\n")
-    passwords, address = home / "passwords.json", f"http://127.0.0.1:{port}"
+    passwords = home / "passwords.json"
+    address = f"http://127.0.0.1:{port}"
     if not passwords.exists():
         passwords.touch(mode=0o600)
         passwords.write_text(json.dumps({"admin": secrets.token_urlsafe(16)}))
@@ -74,8 +87,12 @@ def _prepare(home: Path, config_path: Path, port: int) -> dict[str, str]:
         "CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin",
         "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
     }
-    low, high = ({f"AIRFLOW__{name}": value for name, value in settings.items()} for settings in (defaults, fixed))
-    return low | dict(os.environ) | high | {"AIRFLOW_HOME": str(home), "LABELMILL_CONFIG": str(config_path)}
+    project = {"AIRFLOW_HOME": str(home), "LABELMILL_CONFIG": str(config_path)}
+    return _as_variables(defaults) | dict(os.environ) | _as_variables(fixed) | project
+
+
+def _as_variables(settings: dict[str, str]) -> dict[str, str]:
+    return {f"AIRFLOW__{name}": value for name, value in settings.items()}
 
 
 @contextlib.contextmanager

@@ -7,4 +7,6 @@ SECRET_PATH = "/var/run/labelmill"
 
 def mount_path(config: Config) -> str:
     """Where pods mount the shared volume. It holds the project, at the path that the orchestrator sees too."""
-    return (config.kubernetes and config.kubernetes.mount_path) or str(config.folder)
+    if config.kubernetes and config.kubernetes.mount_path:
+        return config.kubernetes.mount_path
+    return str(config.folder)
