@@ -18,7 +18,7 @@ from labelmill_serving.server.deployment import Deployment, Model
 from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.refusal import MAX_BODY_BYTES, RefusalError
 from labelmill_serving.server.routes import build_routes, find_model
-from labelmill_serving.server.tensors import Request, read_request, write_response
+from labelmill_serving.server.tensors import Reply, Request, read_request, write_response
 from labelmill_serving.server.values import read_rows
 
 log = logging.getLogger(__name__)
@@ -26,15 +26,15 @@ INFER = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
 HEALTH = re.compile(r"/v2/health/(live|ready)|/v2/models/[^/]+(/versions/[^/]+)?/ready")
 JSON_LENGTH = b"inference-header-content-length"
 SMALL_BODY = 16_384  # larger bodies are read and scored off the event loop
-BRIEF_BODY = 262_144  # binary tensors of this size take a few milliseconds, if none is a text
+INLINE_BINARY_BODY = 262_144  # binary tensors of this size take a few milliseconds, if none is a text
 
 Headers = dict[bytes, bytes]
-Reply = tuple[bytes, int | None]  # the body, and the length of its JSON if binary data follows
 
 
 class Application:
     def __init__(self, deployment: Deployment, token: str | None = None) -> None:
-        self._deployment, self._token = deployment, token.encode() if token else None
+        self._deployment = deployment
+        self._token = token.encode() if token else None
         self._metrics = Metrics(deployment)
         self._batcher = Batcher(self._metrics)
         self._routes = build_routes(deployment, self._metrics, guarded=bool(token))
@@ -42,9 +42,18 @@ class Application:
         self._workers = ThreadPoolExecutor(max(2, self._cores))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path, headers, start = scope["path"], dict(scope["headers"]), time.perf_counter()
+        path = scope["path"]
+        headers = dict(scope["headers"])
+        start = time.perf_counter()
         infer = INFER.fullmatch(path)
-        route = "infer" if infer else "predict" if path == "/predict" else None
+        route = None
+        name = None
+        version = None
+        if infer:
+            route = "infer"
+            name, version = infer.groups()
+        elif path == "/predict":
+            route = "predict"
         try:
             if self._token and not HEALTH.fullmatch(path):
                 self._authorize(headers, self._token)
@@ -54,14 +63,17 @@ class Application:
             if scope["method"] != "POST":
                 raise RefusalError("this route takes POST.", 405)
             body = await _read_body(headers, receive)
-            model = await find_model(self._deployment, *(infer.groups() if infer else ()))
-            status, reply = 200, await self._score(model, body, headers, plain=not infer)
+            model = await find_model(self._deployment, name, version)
+            reply = await self._score(model, body, headers, plain_rows=route == "predict")
+            status = 200
         except RefusalError as refusal:
-            status, reply = refusal.status, (orjson.dumps({"error": str(refusal)}), None)
+            reply = Reply(orjson.dumps({"error": str(refusal)}))
+            status = refusal.status
         except Exception:
             log.exception("A request failed.")
-            status, reply = 500, (b'{"error":"internal error: see the log"}', None)
-        await _send(send, status, *reply)
+            reply = Reply(b'{"error":"internal error: see the log"}')
+            status = 500
+        await _send(send, status, reply)
         if route:
             self._metrics.answered(route, status, time.perf_counter() - start)
 
@@ -71,41 +83,51 @@ class Application:
         if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), token):
             raise RefusalError("this server needs its token: send the header 'Authorization: Bearer TOKEN'.", 401)
 
-    async def _score(self, model: Model, body: bytes, headers: Headers, plain: bool) -> Reply:
+    async def _score(self, model: Model, body: bytes, headers: Headers, plain_rows: bool) -> Reply:
         def read() -> Request:
-            if plain:
-                return Request(read_rows(body, model.scorer.columns), "", False)
+            if plain_rows:
+                return Request(read_rows(body, model.scorer.columns), id="", binary_output=False)
             return read_request(body, headers.get(JSON_LENGTH), model.scorer.columns)
 
         def write(request: Request, scores: np.ndarray) -> Reply:
-            if plain:
-                return orjson.dumps(
-                    {"version": model.version, "scores": scores}, option=orjson.OPT_SERIALIZE_NUMPY
-                ), None
+            if plain_rows:
+                response = {"version": model.version, "scores": scores}
+                return Reply(orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY))
             return write_response(model.name, model.version, request, scores)
 
-        def alone() -> Reply:
+        def score_unbatched() -> Reply:
             request = read()
-            return write(request, self._batcher.score(model, [request.inputs]))
+            scores = self._batcher.score(model, [request.inputs])
+            return write(request, scores)
 
-        if len(body) > SMALL_BODY:
-            brief = not plain and JSON_LENGTH in headers and len(body) <= BRIEF_BODY
-            if self._cores == 1 and brief and not any(column.type.has_long_values for column in model.scorer.columns):
-                return alone()  # with no core to spare, a thread would only add the cost of switching
-            return await asyncio.get_running_loop().run_in_executor(self._workers, alone)
-        request = read()
-        return write(request, await self._batcher.submit(model, request.inputs))
+        if len(body) <= SMALL_BODY:
+            request = read()
+            scores = await self._batcher.submit(model, request.inputs)
+            return write(request, scores)
+        is_binary = not plain_rows and JSON_LENGTH in headers
+        if self._cores == 1 and is_binary and len(body) <= INLINE_BINARY_BODY and not _takes_text(model):
+            return score_unbatched()  # with no core to spare, a thread would only add the cost of switching
+        return await asyncio.get_running_loop().run_in_executor(self._workers, score_unbatched)
+
+
+def _takes_text(model: Model) -> bool:
+    return any(column.type.has_long_values for column in model.scorer.columns)
 
 
 async def _read_body(headers: Headers, receive: Receive) -> bytes:
-    parts, size, more = [], 0, True
     _check_size(int(headers.get(b"content-length", 0)))
+    parts = []
+    size = 0
+    more = True
     while more:
         message = await receive()
-        parts.append(message.get("body", b""))
-        size, more = size + len(parts[-1]), message.get("more_body", False)
+        part = message.get("body", b"")
+        parts.append(part)
+        size += len(part)
         _check_size(size)
-    body, encoding = b"".join(parts), headers.get(b"content-encoding", b"identity").lower()
+        more = message.get("more_body", False)
+    body = b"".join(parts)
+    encoding = headers.get(b"content-encoding", b"identity").lower()
     if encoding == b"identity":
         return body
     try:
@@ -121,9 +143,10 @@ def _check_size(size: int) -> None:
         raise RefusalError(f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB. Send fewer rows at a time.", 413)
 
 
-async def _send(send: Send, status: int, body: bytes, json_length: int | None) -> None:
-    kind = b"application/json" if json_length is None else b"application/octet-stream"
-    headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body))]
+async def _send(send: Send, status: int, reply: Reply) -> None:
+    body, json_length = reply
+    content_type = b"application/json" if json_length is None else b"application/octet-stream"
+    headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))]
     if json_length is not None:
         headers.append((JSON_LENGTH, b"%d" % json_length))
     if status == 401:

@@ -1,7 +1,8 @@
-"""Scores the small requests that arrive together in one run of the model. No request waits for company."""
+"""Scores the small requests that arrive together in one run of the model. No request waits for a batch to fill."""
 
 import asyncio
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,23 +12,26 @@ from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.values import Inputs
 
 
+class _Pending(NamedTuple):
+    inputs: Inputs
+    future: asyncio.Future[np.ndarray]
+
+
 class Batcher:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        self._waiting: dict[Model, list[tuple[Inputs, asyncio.Future[np.ndarray]]]] = {}
+        self._waiting: dict[Model, list[_Pending]] = {}
 
     def submit(self, model: Model, inputs: Inputs) -> asyncio.Future[np.ndarray]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)  # after the other requests that this turn of the loop has read
         future = loop.create_future()
-        self._waiting.setdefault(model, []).append((inputs, future))
+        self._waiting.setdefault(model, []).append(_Pending(inputs, future))
         return future
 
     def score(self, model: Model, requests: list[Inputs]) -> np.ndarray:
-        columns = requests[0]
-        if len(requests) > 1:
-            columns = {name: list(itertools.chain(*[inputs[name] for inputs in requests])) for name in columns}
+        columns = requests[0] if len(requests) == 1 else _concatenate(requests)
         numeric = [column.input for column in model.scorer.columns if column.type.holds_numbers]
         numbers = as_float32(np.array([columns[name] for name in numeric], np.float64, ndmin=2))
         feeds = dict(zip(numeric, numbers, strict=False))
@@ -37,22 +41,32 @@ class Batcher:
         return scores
 
     def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, {}
+        waiting = self._waiting
+        self._waiting = {}
         for model, requests in waiting.items():
-            self._answer(model, [request for request in requests if not request[1].done()])
+            self._answer(model, [request for request in requests if not request.future.done()])
 
-    def _answer(self, model: Model, requests: list[tuple[Inputs, asyncio.Future[np.ndarray]]]) -> None:
+    def _answer(self, model: Model, requests: list[_Pending]) -> None:
         try:
-            scores = self.score(model, [inputs for inputs, _ in requests])
+            scores = self.score(model, [request.inputs for request in requests])
         except Exception as error:
             if len(requests) == 1:
-                requests[0][1].set_exception(error)
+                requests[0].future.set_exception(error)
                 return
             for request in requests:  # one request must not fail the others
                 self._answer(model, [request])
             return
         start = 0
         for inputs, future in requests:
-            rows = len(next(iter(inputs.values())))
+            first_column = next(iter(inputs.values()))
+            rows = len(first_column)
             future.set_result(scores[start : start + rows])
             start += rows
+
+
+def _concatenate(requests: list[Inputs]) -> Inputs:
+    columns: Inputs = {}
+    for name in requests[0]:
+        parts = [inputs[name] for inputs in requests]
+        columns[name] = list(itertools.chain(*parts))
+    return columns

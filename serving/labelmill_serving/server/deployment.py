@@ -1,10 +1,11 @@
-"""Follows the repository's history, and lets a version take traffic only once it has proved itself."""
+"""Follows the repository's history, and lets a version take traffic only once it reproduces its stored scores."""
 
 import logging
 import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -19,37 +20,43 @@ RETRY_SECONDS = 3
 KEPT_VERSIONS = 4
 
 
+class Vocabulary(NamedTuple):
+    column: str
+    categories: frozenset[str] | None  # those that are neither missing nor unseen; None if the column has none
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
     version: str
     scorer: Scorer
-    # By string input: its column, and the categories that are neither missing nor unseen (None for text).
-    ordinary: dict[str, tuple[str, frozenset[str] | None]]
+    vocabularies: dict[str, Vocabulary]  # by input
 
     @classmethod
     def load(cls, repository: Repository, version: str) -> "Model":
         """Scoring the reference rows both warms the session and checks it."""
-        scorer, folder = repository.scorer(version), repository.folder(version)
+        scorer = repository.scorer(version)
+        folder = repository.folder(version)
         reference = pq.read_table(folder / REFERENCE_FILE)
-        rows = reference.select([c.input for c in scorer.columns]).rename_columns([c.name for c in scorer.columns])
+        inputs = [column.input for column in scorer.columns]
+        names = [column.name for column in scorer.columns]
+        rows = reference.select(inputs).rename_columns(names)
         difference = float(np.abs(scorer.score(rows) - reference["score"].to_numpy()).max())
         if not difference <= TOLERANCE:
             raise DamagedError(f"its reference rows score {difference:.1e} away from what was stored with them")
         known = Categories.read(folder / CATEGORIES_FILE).known
-        ordinary = {
-            c.input: (c.name, frozenset(known[c.name]) - {""} if c.name in known else None) for c in scorer.columns
-        }
-        return cls(repository.metadata(version).name, version, scorer, ordinary)
+        vocabularies = {}
+        for column in scorer.columns:
+            categories = frozenset(known[column.name]) - {""} if column.name in known else None
+            vocabularies[column.input] = Vocabulary(column.name, categories)
+        return cls(name=repository.metadata(version).name, version=version, scorer=scorer, vocabularies=vocabularies)
 
 
 def find_repository(path: Path) -> Repository:
     """`path` is a model's folder, or a store or a `models` folder that holds just one model."""
-    found = (
-        []
-        if (path / HISTORY_FILE).exists()
-        else [*path.glob(f"*/{HISTORY_FILE}"), *path.glob(f"models/*/{HISTORY_FILE}")]
-    )
+    if (path / HISTORY_FILE).exists():
+        return Repository(path)
+    found = [*path.glob(f"*/{HISTORY_FILE}"), *path.glob(f"models/*/{HISTORY_FILE}")]
     if len(found) > 1:
         names = ", ".join(sorted(file.parent.name for file in found))
         raise InputError(f"{path} holds several models ({names}). Name one model's folder.")
@@ -66,9 +73,9 @@ class Deployment:
         self.versions: list[str] = []  # those that were ever deployed, which versioned routes may name
         self.repository = find_repository(path)
         self._path = path
-        self._others: dict[str, Model] = {}
+        self._cached: dict[str, Model] = {}
         self._loading = threading.Lock()
-        self._stamp: object = None
+        self._history_bytes: object = None
         self._retry_at = 0.0
 
     def follow(self, stop: threading.Event) -> None:
@@ -80,45 +87,51 @@ class Deployment:
             if self.current is None:
                 self.repository = find_repository(self._path)
             file = self.repository.path / HISTORY_FILE
-            stamp = file.read_bytes() if file.exists() else None
-            if stamp != self._stamp or (self.problem and time.monotonic() >= self._retry_at):
-                self._stamp = stamp
+            history_bytes = file.read_bytes() if file.exists() else None
+            retry_is_due = self.problem and time.monotonic() >= self._retry_at
+            if history_bytes != self._history_bytes or retry_is_due:
+                self._history_bytes = history_bytes
                 self._switch()
         except Exception as error:  # whatever is wrong on disk, what is loaded goes on serving
-            self._complain(f"the history cannot be read: {error}")
+            self._record_problem(f"the history cannot be read: {error}")
 
     def loaded(self, version: str) -> Model | None:
         current = self.current
-        return current if current and current.version == version else self._others.get(version)
+        return current if current and current.version == version else self._cached.get(version)
 
     def load(self, version: str) -> Model:
         with self._loading:
-            return self.loaded(version) or self._keep(Model.load(self.repository, version))
+            return self.loaded(version) or self._cache(Model.load(self.repository, version))
 
     def _switch(self) -> None:
         history = self.repository.history()
         deployed = history.ever_deployed()
-        self.versions = [v for v in self.repository.versions() if v in deployed]
+        self.versions = [version for version in self.repository.versions() if version in deployed]
         # A server that starts while the deployed version is broken falls back on the ones before it.
-        for version in history.deployments[::-1][: 1 if self.current else None]:
+        newest_first = history.deployments[::-1]
+        candidates = newest_first[:1] if self.current else newest_first
+        for version in candidates:
             try:
                 if not self.current or self.current.version != version:
-                    self.current = self._keep(Model.load(self.repository, version))
+                    self.current = self._cache(Model.load(self.repository, version))
                     log.info("Serving version %s of %s.", version, self.current.name)
             except Exception as error:
                 if version == history.deployed:
-                    self._complain(f"version {version} cannot be loaded: {error}")
+                    self._record_problem(f"version {version} cannot be loaded: {error}")
                 continue
             if version == history.deployed:
                 self.problem = None
             return
 
-    def _keep(self, model: Model) -> Model:
-        self._others = dict([*self._others.items(), (model.version, model)][-KEPT_VERSIONS:])
+    def _cache(self, model: Model) -> Model:
+        entries = [*self._cached.items(), (model.version, model)]
+        self._cached = dict(entries[-KEPT_VERSIONS:])
         return model
 
-    def _complain(self, problem: str) -> None:
+    def _record_problem(self, problem: str) -> None:
         self._retry_at = time.monotonic() + RETRY_SECONDS
         if problem != self.problem:
-            self.problem, self.failed_loads = problem, self.failed_loads + 1
-            log.warning("%s%s", f"Version {self.current.version} stays in service: " if self.current else "", problem)
+            self.problem = problem
+            self.failed_loads += 1
+            prefix = f"Version {self.current.version} stays in service: " if self.current else ""
+            log.warning("%s%s", prefix, problem)

@@ -19,7 +19,8 @@ class Metrics:
 
     def __init__(self, deployment: Deployment) -> None:
         self.registry = CollectorRegistry()
-        self._deployment, self._lock = deployment, threading.Lock()
+        self._deployment = deployment
+        self._lock = threading.Lock()
         self._requests: Counter[tuple[str, int]] = Counter()
         self._missing: Counter[str] = Counter()
         self._unseen: Counter[str] = Counter()
@@ -42,16 +43,20 @@ class Metrics:
         with self._lock:
             self._buckets[model.version] += buckets
             self._sums[model.version] += float(scores.sum())
-            if np.isnan(numbers).any():
-                numeric = (column.name for column in model.scorer.columns if column.type.holds_numbers)
-                self._missing.update(dict(zip(numeric, np.isnan(numbers).sum(axis=1).tolist(), strict=True)))
+            is_missing = np.isnan(numbers)
+            if is_missing.any():
+                numeric = [column.name for column in model.scorer.columns if column.type.holds_numbers]
+                counts = is_missing.sum(axis=1).tolist()
+                self._missing.update(dict(zip(numeric, counts, strict=True)))
             for name, array in strings.items():
-                values, (column, ordinary) = array.tolist(), model.ordinary[name]
-                if ordinary is None or not ordinary.issuperset(values):
+                values = array.tolist()
+                column, categories = model.vocabularies[name]
+                if categories is None:
                     self._missing[column] += values.count("")
-                    if ordinary is not None:
-                        new = set(values) - ordinary - {""}
-                        self._unseen[column] += sum(map(new.__contains__, values))
+                elif not categories.issuperset(values):
+                    self._missing[column] += values.count("")
+                    unseen = set(values) - categories - {""}
+                    self._unseen[column] += sum(map(unseen.__contains__, values))
 
     def collect(self) -> Iterator[Metric]:
         deployment = self._deployment
@@ -72,11 +77,13 @@ class Metrics:
         unseen = CounterMetricFamily(
             "labelmill_unseen_categories", "Values the model does not know.", labels=["column"]
         )
+        edges = [*map(str, SCORE_EDGES), "+Inf"]
+        columns = model.scorer.columns if model else []
         with self._lock:
             for version, counts in self._buckets.items():
-                edges = [*map(str, SCORE_EDGES), "+Inf"]
-                scores.add_metric([version], list(zip(edges, counts.cumsum(), strict=True)), self._sums[version])
-            for column in model.scorer.columns if model else ():
+                cumulative = list(zip(edges, counts.cumsum(), strict=True))
+                scores.add_metric([version], cumulative, self._sums[version])
+            for column in columns:
                 missing.add_metric([column.name], self._missing[column.name])
                 if column.type.has_categories:
                     unseen.add_metric([column.name], self._unseen[column.name])

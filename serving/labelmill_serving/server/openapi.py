@@ -8,7 +8,9 @@ from fastapi.openapi.utils import get_openapi
 from labelmill_serving.server.deployment import Model
 from labelmill_serving.server.refusal import MAX_ROWS
 
-_STRING, _NUMBER, _INTEGER = ({"type": name} for name in ("string", "number", "integer"))
+_STRING = {"type": "string"}
+_NUMBER = {"type": "number"}
+_INTEGER = {"type": "integer"}
 _ERRORS = {
     "400": "The request is malformed, or lacks a column.",
     "404": "No such model or version.",
@@ -20,7 +22,7 @@ _ERRORS = {
 def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]:
     schema = get_openapi(title=app.title, version=app.version, routes=app.routes)
     columns = model.scorer.columns if model else []
-    row = _object({c.name: c.type.json_schema for c in columns})
+    row = _object({column.name: column.type.json_schema for column in columns})
     schema["paths"]["/predict"] = _post(
         "Score plain rows",
         _object({"rows": {**_array(row), "maxItems": MAX_ROWS}}),
@@ -31,28 +33,33 @@ def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]
         data=_array({}),
         parameters={"type": "object"},
     )
-    example = [{"name": c.name, "shape": [1], "datatype": c.type.datatype, "data": [None]} for c in columns]
+    example = [
+        {"name": column.name, "shape": [1], "datatype": column.type.datatype, "data": [None]} for column in columns
+    ]
     request = _object({"inputs": _array(tensor)}, id=_STRING, parameters={"type": "object"})
     response = _object({"model_name": _STRING, "model_version": _STRING, "id": _STRING, "outputs": _array(tensor)})
     for path in ("/v2/models/{name}/infer", "/v2/models/{name}/versions/{version}/infer"):
         schema["paths"][path] = _post("Score tensors", request | {"examples": [{"inputs": example}]}, response)
     for path, item in schema["paths"].items():
         for operation in item.values():
-            names = [name for name in ("name", "version") if f"{{{name}}}" in path]
-            operation["parameters"] = [{"name": n, "in": "path", "required": True, "schema": _STRING} for n in names]
+            operation["parameters"] = _path_parameters(path)
     if guarded:
         schema.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
     return schema
 
 
+def _path_parameters(path: str) -> list[dict[str, Any]]:
+    names = [name for name in ("name", "version") if f"{{{name}}}" in path]
+    return [{"name": name, "in": "path", "required": True, "schema": _STRING} for name in names]
+
+
 def _post(summary: str, request: dict[str, Any], response: dict[str, Any]) -> dict[str, Any]:
     def content(body: dict[str, Any]) -> dict[str, Any]:
         return {"content": {"application/json": {"schema": body}}}
 
-    responses = {
-        status: {"description": why, **content(_object({"error": _STRING}))} for status, why in _ERRORS.items()
-    }
+    error = content(_object({"error": _STRING}))
+    responses = {status: {"description": reason, **error} for status, reason in _ERRORS.items()}
     responses["200"] = {"description": "One score for each row.", **content(response)}
     return {"post": {"summary": summary, "requestBody": {"required": True, **content(request)}, "responses": responses}}
 

@@ -19,10 +19,21 @@ KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it never reuse
 
 
 def serve(repository: str | Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
-    """Serve a model repository. On SIGTERM, requests in flight are answered before this returns."""
+    """Serve a model repository. On SIGTERM, requests in flight are answered before this returns.
+
+    Args:
+        repository: A model's folder, or a store that holds just one model. New deployments are picked up from it.
+        host: The address to listen on, IPv4 or IPv6.
+        port: The port to listen on. 0 picks a free one.
+        token: If given, every route but the health checks needs the header `Authorization: Bearer TOKEN`.
+
+    Example:
+        >>> serve("store/models/churn", port=8000)  # doctest: +SKIP
+    """
     if "://" in str(repository) or Path(repository).is_file():
         raise InputError(f"the model repository must be a folder, got {repository}. Name <store>/models/<name>.")
-    deployment, stop = Deployment(Path(repository)), threading.Event()
+    deployment = Deployment(Path(repository))
+    stop = threading.Event()
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -42,13 +53,16 @@ def serve(repository: str | Path, host: str = "127.0.0.1", port: int = 8000, tok
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    server, follower = uvicorn.Server(config), threading.Thread(target=deployment.follow, args=[stop])
+    server = uvicorn.Server(config)
+    follower = threading.Thread(target=deployment.follow, args=[stop])
     if threading.current_thread() is threading.main_thread():
         # uvicorn raises the signal again once it has drained, which would otherwise kill us.
         signal.signal(signal.SIGTERM, server.handle_exit)
     gc.freeze()  # collections then skip all that was imported, which shortens the slowest requests
     follower.start()
-    log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+    url_host = f"[{host}]" if ":" in host else host
+    bound_port = listener.getsockname()[1]
+    log.info("Listening on http://%s:%d", url_host, bound_port)
     try:
         server.run([listener])
     finally:

@@ -12,9 +12,11 @@ class RefusalError(Exception):
 
 def shown(value: object) -> str:
     """A client's value, short enough to quote back."""
-    if isinstance(value, list | dict) and (len(value) > 4 or any(isinstance(v, list | dict) for v in value)):
-        return f"{'a list' if isinstance(value, list) else 'an object'} of {len(value)} items"
-    return "an object" if isinstance(value, dict) else repr(value)[:60]
+    if isinstance(value, dict):
+        return f"an object of {len(value)} items" if len(value) > 4 else "an object"
+    if isinstance(value, list) and (len(value) > 4 or any(isinstance(item, list | dict) for item in value)):
+        return f"a list of {len(value)} items"
+    return repr(value)[:60]
 
 
 def check_rows(rows: int) -> None:

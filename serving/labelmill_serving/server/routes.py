@@ -73,13 +73,19 @@ def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> Fas
     @app.get("/v2/models/{name}/versions/{version}")
     async def model_metadata(name: str, request: Request) -> dict[str, Any]:
         model = await find_model(deployment, name, request.path_params.get("version"))
+        inputs = [
+            {"name": column.name, "datatype": column.type.datatype, "shape": [-1]} for column in model.scorer.columns
+        ]
+        parameters = {"version": model.version}
+        if deployment.problem:
+            parameters["problem"] = deployment.problem
         return {
             "name": model.name,
             "versions": deployment.versions,
             "platform": "onnx_onnxv1",
-            "inputs": [{"name": c.name, "datatype": c.type.datatype, "shape": [-1]} for c in model.scorer.columns],
+            "inputs": inputs,
             "outputs": [{"name": "score", "datatype": "FP32", "shape": [-1]}],
-            "parameters": {"version": model.version, **({"problem": deployment.problem} if deployment.problem else {})},
+            "parameters": parameters,
         }
 
     @app.get("/metrics")

@@ -15,10 +15,10 @@ MIN_VECTOR_ROWS = 32
 
 def read_strings(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]:
     """Each input's `rows` strings, cleaned. Columns of categories are read together if they are of one kind."""
-    repeating = {column: blob for column, blob in blobs.items() if column.type.has_categories}
+    categorical = {column: blob for column, blob in blobs.items() if column.type.has_categories}
     inputs = {}
-    if rows >= MIN_VECTOR_ROWS and len({column.kind for column in repeating}) == 1:
-        inputs = _at_once(repeating, rows)
+    if rows >= MIN_VECTOR_ROWS and len({column.kind for column in categorical}) == 1:
+        inputs = _at_once(categorical, rows)
     for column, blob in blobs.items():
         if column.input not in inputs:
             inputs[column.input] = _one_by_one(column, blob, rows)
@@ -26,9 +26,13 @@ def read_strings(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]
 
 
 def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
+    elements = []
     end = 0
     try:
-        elements = [blob[end + 4 : (end := end + 4 + _LENGTH.unpack_from(blob, end)[0])] for _ in range(rows)]
+        for _ in range(rows):
+            start = end + 4
+            end = start + _LENGTH.unpack_from(blob, end)[0]
+            elements.append(blob[start:end])
     except struct.error:
         end = -1
     if end != len(blob):
@@ -50,16 +54,22 @@ def _at_once(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]:
     starts = np.flatnonzero(zero[1:-2] & zero[2:-1] & zero[3:])
     if len(starts) > rows * len(blobs):  # empty elements make longer runs of zeros
         ends_a_run = np.append(np.diff(starts) != 1, True)
-        last = np.minimum.accumulate(np.where(ends_a_run, starts, len(data))[::-1])[::-1]
-        starts = starts[(last - starts) % 4 == 0]
-    offsets, borders = np.append(starts, len(data)), np.cumsum([0, *map(len, blobs.values())])
-    aligned = len(starts) == rows * len(blobs) and np.array_equal(offsets[::rows], borders)
-    if not aligned or not np.array_equal(np.diff(offsets) - 4, data[starts]):
+        run_ends = np.where(ends_a_run, starts, len(data))
+        end_of_own_run = np.minimum.accumulate(run_ends[::-1])[::-1]
+        starts = starts[(end_of_own_run - starts) % 4 == 0]
+    offsets = np.append(starts, len(data))
+    column_offsets = np.cumsum([0, *map(len, blobs.values())])
+    if len(starts) != rows * len(blobs) or not np.array_equal(offsets[::rows], column_offsets):
+        return {}
+    lengths = np.diff(offsets) - 4
+    if not np.array_equal(lengths, data[starts]):
         return {}
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     coded = pa.Array.from_buffers(pa.large_binary(), len(starts), buffers).dictionary_encode()
     try:
-        distinct = clean(next(iter(blobs)), [element[4:].decode() for element in coded.dictionary.to_pylist()])
+        texts = [element[4:].decode() for element in coded.dictionary.to_pylist()]
+        first_column = next(iter(blobs))  # all are of one kind, so any of them cleans for the rest
+        distinct = clean(first_column, texts)
     except UnicodeDecodeError:
         return {}
     values = np.array(distinct, object).take(coded.indices.to_numpy()).reshape(len(blobs), rows)

@@ -11,11 +11,21 @@ from labelmill_serving.server.refusal import RefusalError, check_rows, shown
 from labelmill_serving.server.strings import read_strings
 from labelmill_serving.server.values import Inputs, clean, parse_json
 
-NUMBERS = {
-    f"{name}{8 * size}": np.dtype(f"<{code}{size}")
-    for name, code, sizes in [("FP", "f", (2, 4, 8)), ("INT", "i", (1, 2, 4, 8)), ("UINT", "u", (1, 2, 4, 8))]
-    for size in sizes
+NUMBERS: dict[str, np.dtype] = {
+    "FP16": np.dtype("<f2"),
+    "FP32": np.dtype("<f4"),
+    "FP64": np.dtype("<f8"),
+    "INT8": np.dtype("<i1"),
+    "INT16": np.dtype("<i2"),
+    "INT32": np.dtype("<i4"),
+    "INT64": np.dtype("<i8"),
+    "UINT8": np.dtype("<u1"),
+    "UINT16": np.dtype("<u2"),
+    "UINT32": np.dtype("<u4"),
+    "UINT64": np.dtype("<u8"),
 }
+
+Tensor = dict[str, Any]  # as the request's JSON gives it
 
 
 class Request(NamedTuple):
@@ -24,85 +34,117 @@ class Request(NamedTuple):
     binary_output: bool
 
 
+class Reply(NamedTuple):
+    body: bytes
+    json_length: int | None = None  # set if binary data follows the JSON
+
+
 def read_request(body: bytes, json_length: bytes | None, columns: list[Column]) -> Request:
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
-    if json_length is not None and not (
-        json_length.isdigit() and len(json_length) < 12 and int(json_length) <= len(body)
-    ):
-        raise RefusalError(
-            f"Inference-Header-Content-Length must be a number of bytes, at most the body's {len(body)}."
-        )
-    position = len(body) if json_length is None else int(json_length)
-    request = parse_json(body[:position])
-    tensors = request.get("inputs")
-    if not isinstance(tensors, list):
-        raise RefusalError(f"'inputs' must be a list of tensors, got {shown(tensors)}.")
+    json_end = _json_end(body, json_length)
+    request = parse_json(body[:json_end])
+    tensors, blobs = _index_tensors(request.get("inputs"), body, json_end)
+    inputs = _read_inputs(columns, tensors, blobs)
+    request_id = request.get("id")
+    if request_id is None:
+        request_id = uuid.uuid4().hex
+    elif not isinstance(request_id, str):
+        raise RefusalError(f"'id' must be a string, got {shown(request_id)}.")
+    return Request(inputs, request_id, _wants_binary(request))
 
-    sent: dict[str, tuple[dict[str, Any], bytes | None]] = {}
-    for tensor in tensors:
-        if not isinstance(tensor, dict) or not isinstance(name := tensor.get("name"), str):
+
+def write_response(name: str, version: str, request: Request, scores: np.ndarray) -> Reply:
+    output: dict[str, Any] = {"name": "score", "shape": [len(scores)], "datatype": "FP32"}
+    if request.binary_output:
+        output["parameters"] = {"binary_data_size": scores.nbytes}
+    else:
+        output["data"] = scores
+    response = {"model_name": name, "model_version": version, "id": request.id, "outputs": [output]}
+    head = orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY)
+    if request.binary_output:
+        return Reply(head + scores.astype("<f4").tobytes(), json_length=len(head))
+    return Reply(head)
+
+
+def _json_end(body: bytes, json_length: bytes | None) -> int:
+    if json_length is None:
+        return len(body)
+    if json_length.isdigit() and len(json_length) < 12 and int(json_length) <= len(body):
+        return int(json_length)
+    raise RefusalError(f"Inference-Header-Content-Length must be a number of bytes, at most the body's {len(body)}.")
+
+
+def _index_tensors(listed: object, body: bytes, json_end: int) -> tuple[dict[str, Tensor], dict[str, bytes]]:
+    """The request's tensors by name, and the binary data of those that have it."""
+    if not isinstance(listed, list):
+        raise RefusalError(f"'inputs' must be a list of tensors, got {shown(listed)}.")
+    tensors = {}
+    blobs = {}
+    position = json_end
+    for tensor in listed:
+        name = tensor.get("name") if isinstance(tensor, dict) else None
+        if not isinstance(name, str):
             raise RefusalError("each of 'inputs' must be an object with a name, a shape and a datatype.")
-        if name in sent:
+        if name in tensors:
             raise RefusalError(f"the input {shown(name)} is sent twice.")
-        blob = None
-        if "parameters" in tensor and (size := _parameters(tensor).get("binary_data_size")) is not None:
-            if type(size) is not int or not 0 <= size <= len(body) - position:
-                left = len(body) - position
-                raise RefusalError(
-                    f"input {shown(name)}: binary_data_size is {shown(size)}, and {left} bytes are left."
-                )
-            blob, position = body[position : position + size], position + size
-        sent[name] = tensor, blob
+        tensors[name] = tensor
+        size = _parameters(tensor).get("binary_data_size") if "parameters" in tensor else None
+        if size is None:
+            continue
+        left = len(body) - position
+        if type(size) is not int or not 0 <= size <= left:
+            raise RefusalError(f"input {shown(name)}: binary_data_size is {shown(size)}, and {left} bytes are left.")
+        blobs[name] = body[position : position + size]
+        position += size
     if position != len(body):
         raise RefusalError(f"the body has {len(body) - position} bytes that no input's binary_data_size claims.")
+    return tensors, blobs
 
+
+def _read_inputs(columns: list[Column], tensors: dict[str, Tensor], blobs: dict[str, bytes]) -> Inputs:
     inputs: Inputs = {}
-    strings, rows = {}, -1
+    string_blobs = {}
+    rows = -1
     for column in columns:
-        if column.name not in sent:
-            absent = ", ".join(repr(other.name) for other in columns if other.name not in sent)
+        if column.name not in tensors:
+            absent = ", ".join(repr(other.name) for other in columns if other.name not in tensors)
             raise RefusalError(f"the request lacks the input {absent[:500]}. The model's metadata lists its inputs.")
-        tensor, blob = sent[column.name]
+        tensor = tensors[column.name]
+        blob = blobs.get(column.name)
         rows = _check_tensor(column, tensor, rows)
         if blob is None:
             inputs[column.input] = _read_data(column, tensor, rows)
         elif column.type.holds_numbers:
             inputs[column.input] = _read_numbers(column, tensor["datatype"], blob, rows)
         else:
-            strings[column] = blob
-    if strings:
-        inputs |= read_strings(strings, rows)
-    identity = request.get("id")
-    if identity is not None and not isinstance(identity, str):
-        raise RefusalError(f"'id' must be a string, got {shown(identity)}.")
-    return Request(inputs, uuid.uuid4().hex if identity is None else identity, _wants_binary(request))
+            string_blobs[column] = blob
+    if string_blobs:
+        inputs |= read_strings(string_blobs, rows)
+    return inputs
 
 
-def write_response(name: str, version: str, request: Request, scores: np.ndarray) -> tuple[bytes, int | None]:
-    """The body, and the length of its JSON if binary data follows that."""
-    output: dict[str, Any] = {"name": "score", "shape": [len(scores)], "datatype": "FP32"}
-    output |= {"parameters": {"binary_data_size": scores.nbytes}} if request.binary_output else {"data": scores}
-    response = {"model_name": name, "model_version": version, "id": request.id, "outputs": [output]}
-    head = orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY)
-    return (head + scores.astype("<f4").tobytes(), len(head)) if request.binary_output else (head, None)
-
-
-def _check_tensor(column: Column, tensor: dict[str, Any], others: int) -> int:
-    """The tensor's rows. `others` is how many the tensors before it have, or -1."""
-    shape, kind = tensor.get("shape"), tensor.get("datatype")
+def _check_tensor(column: Column, tensor: Tensor, earlier_rows: int) -> int:
+    """The tensor's rows. `earlier_rows` is how many the tensors before it have, or -1."""
+    shape = tensor.get("shape")
+    datatype = tensor.get("datatype")
     rows = shape[0] if type(shape) is list and shape and shape[1:] in ([], [1]) else None
     if type(rows) is not int or rows < 0:
         raise RefusalError(f"input {column.name!r}: expected the shape [rows] or [rows, 1], got {shown(shape)}.")
-    if rows != others:
+    if rows != earlier_rows:
         check_rows(rows)
-        if others >= 0:
-            raise RefusalError(f"input {column.name!r} has the shape {shape}, and other inputs have {others} rows.")
-    if not (type(kind) is str and kind in NUMBERS if column.type.holds_numbers else kind == "BYTES"):
-        raise RefusalError(f"input {column.name!r}: expected the datatype {column.type.datatype}, got {shown(kind)}.")
+        if earlier_rows >= 0:
+            raise RefusalError(
+                f"input {column.name!r} has the shape {shape}, and other inputs have {earlier_rows} rows."
+            )
+    accepted = NUMBERS if column.type.holds_numbers else ("BYTES",)
+    if type(datatype) is not str or datatype not in accepted:
+        raise RefusalError(
+            f"input {column.name!r}: expected the datatype {column.type.datatype}, got {shown(datatype)}."
+        )
     return rows
 
 
-def _read_data(column: Column, tensor: dict[str, Any], rows: int) -> list[Any]:
+def _read_data(column: Column, tensor: Tensor, rows: int) -> list[Any]:
     data = tensor.get("data")
     if type(data) is not list:
         raise RefusalError(f"input {column.name!r}: 'data' must be a list, got {shown(data)}.")
@@ -113,16 +155,17 @@ def _read_data(column: Column, tensor: dict[str, Any], rows: int) -> list[Any]:
     return clean(column, data)
 
 
-def _read_numbers(column: Column, kind: str, blob: bytes, rows: int) -> np.ndarray:
-    if len(blob) != rows * NUMBERS[kind].itemsize:
+def _read_numbers(column: Column, datatype: str, blob: bytes, rows: int) -> np.ndarray:
+    if len(blob) != rows * NUMBERS[datatype].itemsize:
         raise RefusalError(
-            f"input {column.name!r}: the shape has {rows} elements of {kind}, but {len(blob)} bytes came."
+            f"input {column.name!r}: the shape has {rows} elements of {datatype}, but {len(blob)} bytes came."
         )
-    return np.frombuffer(blob, NUMBERS[kind])
+    return np.frombuffer(blob, NUMBERS[datatype])
 
 
 def _wants_binary(request: dict[str, Any]) -> bool:
-    binary, outputs = _parameters(request).get("binary_data_output") is True, request.get("outputs") or []
+    binary = _parameters(request).get("binary_data_output") is True
+    outputs = request.get("outputs") or []
     if not isinstance(outputs, list):
         raise RefusalError(f"'outputs' must be a list, got {shown(outputs)}.")
     for output in outputs:

@@ -16,7 +16,8 @@ def parse_json(body: bytes) -> dict[str, Any]:
     try:
         request = orjson.loads(body)
     except orjson.JSONDecodeError as error:
-        if error.doc[max(error.pos - 1, 0) : error.pos + 9].lstrip(" :,[-").startswith(("NaN", "Infinity")):
+        near_error = error.doc[max(error.pos - 1, 0) : error.pos + 9]
+        if near_error.lstrip(" :,[-").startswith(("NaN", "Infinity")):
             raise RefusalError(
                 "the body holds NaN or Infinity, which is not JSON. Send null for a missing value."
             ) from None
@@ -46,13 +47,22 @@ def read_rows(body: bytes, columns: list[Column]) -> Inputs:
     if not isinstance(rows, list):
         raise RefusalError(f"'rows' must be a list of objects, each from column to value; got {shown(rows)}.")
     check_rows(len(rows))
+    inputs: Inputs = {}
     try:
-        return {column.input: clean(column, [row[column.name] for row in rows]) for column in columns}
+        for column in columns:
+            values = [row[column.name] for row in rows]
+            inputs[column.input] = clean(column, values)
     except (KeyError, TypeError):
-        for number, row in enumerate(rows):
-            if not isinstance(row, dict):
-                raise RefusalError(f"row {number} must be an object, got {shown(row)}.") from None
-            if absent := [column.name for column in columns if column.name not in row]:
-                names = ", ".join(map(repr, absent[:20]))
-                raise RefusalError(f"row {number} lacks the column {names}. Send null for a missing value.") from None
+        _check_row_objects(rows, columns)
         raise
+    return inputs
+
+
+def _check_row_objects(rows: list[Any], columns: list[Column]) -> None:
+    """Refuse the first row that is not an object with every column. Only a request that has failed pays for this."""
+    for number, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise RefusalError(f"row {number} must be an object, got {shown(row)}.") from None
+        if absent := [column.name for column in columns if column.name not in row]:
+            names = ", ".join(map(repr, absent[:20]))
+            raise RefusalError(f"row {number} lacks the column {names}. Send null for a missing value.") from None
