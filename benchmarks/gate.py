@@ -26,7 +26,7 @@ def promotes(rows: int, lead: float, correlation: float, random: np.random.Gener
         return False
     difference = interval(labels, ours, np.arange(rows), theirs)
     figures = {"rows": rows, "positives": labels.sum(), "auc": aucs, "difference": difference, "failures": {}}
-    return compare(Evaluation(candidate="", deployed_version="1", metric="gold_auc", **figures), Gate()).promote
+    return compare(Evaluation(candidate="", deployed_version="1", metric="gold_auc", **figures), Gate(), "2").promote
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What the commands share: options, logging, and the mapping from errors to exit statuses."""
 
+import datetime as dt
 import logging
 import sys
 import traceback
@@ -11,6 +12,7 @@ from typing import Annotated
 import typer
 
 from labelmill.config import load_config
+from labelmill.config.dates import parse_date
 from labelmill.errors import BlockedError, StepError, UnreachableError
 from labelmill.store.outcome import Outcome
 from labelmill_serving import InputError
@@ -22,8 +24,13 @@ DEFAULT_CONFIG = Path("labelmill.yaml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", help="The project's config.")]
 DateOption = Annotated[str, typer.Option("--date", help="The day, as YYYY-MM-DD.")]
+SomeDate = Annotated[str | None, typer.Option("--date", help="The day, as YYYY-MM-DD. The latest by default.")]
 OutputOption = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or -.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+
+
+def optional_date(date: str | None) -> dt.date | None:
+    return parse_date(date) if date else None
 
 
 class _Log(logging.Handler):

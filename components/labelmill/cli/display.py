@@ -44,7 +44,9 @@ def show_outcome(outcome: Outcome, width: int | None = None) -> None:
         rows = [[name, f"{source.coverage:.1%}", f"{source.weight:.3f}"] for name, source in ranked[:SHOWN_SOURCES]]
         if len(ranked) > SHOWN_SOURCES:
             rows.append([f"and {len(ranked) - SHOWN_SOURCES} more", "", ""])
-        table(["source", "coverage", "weight"], rows)
+        table(["source", "window coverage", "weight"], rows)
+    if outcome.gold and outcome.gold.total:
+        print(f"Gold: {outcome.gold.summary}")
     for warning in outcome.warnings[:SHOWN_WARNINGS]:
         print(f"Note: {printable(warning)}")
     if len(outcome.warnings) > SHOWN_WARNINGS:

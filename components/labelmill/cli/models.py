@@ -12,6 +12,8 @@ from labelmill.cli.display import figure, table
 from labelmill.config import load_config
 from labelmill.integrations.mlflow import track
 from labelmill.labels import predicting
+from labelmill.steps.report.headline import refresh_headlines
+from labelmill.store.exclusions import excluded_days
 from labelmill.store.outcome import stale_warning
 from labelmill_serving.repository.history import Event
 
@@ -40,12 +42,13 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
         today = dt.date.today()
         history = settings.repository.history()
         stale = stale_warning(settings, today)
+        excluded = sorted(excluded_days(settings))
         date = settings.repository.metadata(history.deployed).date if history.deployed else None
     age = (today - date).days if date else None
     if as_json:
         events = [event.model_dump(mode="json", exclude={"key"}) for event in history.events]
         fields = {"deployed_version": history.deployed, "date": date, "age_days": age, "stale": bool(stale)}
-        print(json.dumps({**fields, "held": history.held, "history": events}, default=str))
+        print(json.dumps({**fields, "held": history.held, "excluded": excluded, "history": events}, default=str))
         return
     print(
         f"Deployed: version {history.deployed}, trained up to {date}, {age} days ago."
@@ -56,6 +59,8 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
         print(stale)
     if history.held:
         print("Promotion is held since a rollback. `labelmill resume` lifts the hold.")
+    if excluded:
+        print(f"Excluded days: {', '.join(map(str, excluded))}.")
     if history.events:
         headings = ["date", "action", "why", "version", "metric", "AUC", "deployed"]
         table(headings, map(_history_row, history.events[-SHOWN_EVENTS:]))
@@ -77,6 +82,7 @@ def rollback(
     with handled():
         settings = load_config(config)
         print(settings.repository.rollback(to).reason)
+        refresh_headlines(settings)
     track(settings)
 
 
@@ -86,6 +92,7 @@ def deploy(version: str, config: ConfigOption = DEFAULT_CONFIG) -> None:
     with handled():
         settings = load_config(config)
         event = settings.repository.deploy(version)
+        refresh_headlines(settings)
     print(event.reason if event else f"Version {version} is deployed already.")
     track(settings)
 

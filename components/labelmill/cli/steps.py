@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from labelmill.cli.common import BLOCKED, DEFAULT_CONFIG, ConfigOption, DateOption, JsonOption, handled
-from labelmill.cli.display import show_outcome
+from labelmill.cli.display import printable, show_outcome
 from labelmill.config import Config, load_config
 from labelmill.config.dates import parse_date
 from labelmill.config.methods import METHODS, TEACHER, find_method
 from labelmill.pipeline import day as day_runner
 from labelmill.pipeline.graph import STEPS, Action, Step
 from labelmill.pipeline.validation import accept as accept_day
+from labelmill.pipeline.validation import exclude as exclude_day
 from labelmill.store.outcome import Outcome
 
 app = typer.Typer()
@@ -98,5 +99,28 @@ for _step in STEPS.values():
 def accept(date: DateOption, config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Take a blocked day as the new normal."""
     with handled():
-        accept_day(load_config(config), date)
+        verdict = accept_day(load_config(config), date).result
+    if muted := [name for name, since in verdict.since.items() if since == verdict.date]:
+        print(printable(f"The earlier votes of {', '.join(map(repr, muted[:20]))} no longer count."))
     print(f"{date} is accepted. `labelmill run --date {date}` now trains on it.")
+
+
+@app.command()
+def exclude(
+    date: DateOption,
+    undo: Annotated[bool, typer.Option("--undo", help="Bring the day back.")] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Take a day out of every window. Its files stay in the store."""
+    with handled():
+        settings = load_config(config)
+        day = parse_date(date)
+        passing = exclude_day(settings, day, undo)
+        deployed = settings.repository.history().deployed
+        trained_on_it = deployed and day in settings.repository.metadata(deployed).trained_days
+    print(f"{day} is back in its windows." if undo else f"{day} is excluded. `--undo` brings it back.")
+    if passing:
+        print(f"These days were blocked, and now pass: {', '.join(map(str, passing))}.")
+    if trained_on_it and not undo:
+        print(f"Version {deployed} was trained on it, and stays deployed until a run replaces it.")
+    print("Run the latest day again to train on the new window.")

@@ -1,5 +1,6 @@
 """The config's keys and their defaults."""
 
+import datetime as dt
 import difflib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -65,6 +66,9 @@ class Data(Section):
     features: str
     votes: str
     sources: list[str] = []
+    retired: list[str] = []
+    since: dict[str, dt.date] = {}
+    intermittent: list[str] = []
     gold: str | None = None
     window_days: int = Field(default=30, ge=1, le=3660)
     unvoted: Literal["ignore", "negative"] = "ignore"
@@ -77,6 +81,20 @@ class Data(Section):
         if self.id == ROW_NUMBER and self.features != self.votes:
             raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")
         return self
+
+    def is_retired(self, source: str) -> bool:
+        return _is_among(source, self.retired)
+
+    def is_intermittent(self, source: str) -> bool:
+        return _is_among(source, self.intermittent)
+
+    def is_in_use(self, source: str) -> bool:
+        return not self.is_retired(source) and (not self.sources or _is_among(source, self.sources))
+
+
+def _is_among(name: str, names: list[str]) -> bool:
+    """Files' headers are matched in any case, so the config's names are too."""
+    return name.casefold() in map(str.casefold, names)
 
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Posts blocked days, promotions and a stale model to a webhook. A failure warns, and a rerun tries again."""
+"""Posts blocks, promotions, reviews and a stale model to a webhook. A failure warns, and a rerun tries again."""
 
 import datetime as dt
 import html
@@ -11,6 +11,7 @@ import urllib.request
 from filelock import FileLock
 
 from labelmill.config import Config
+from labelmill.store.evaluation import NEEDS_REVIEW
 from labelmill.store.fingerprints import digest
 from labelmill.store.outcome import Outcome, stale_warning
 from labelmill_serving.errors import DamagedError
@@ -31,6 +32,8 @@ def announce(config: Config, outcome: Outcome) -> None:
     if outcome.status in ("promoted", "blocked"):
         what = f"version {outcome.version} is promoted" if outcome.status == "promoted" else "the day is blocked"
         _post(config, outcome.status, date, f"{what}. {outcome.reason}", outcome)
+    if outcome.reason_code == NEEDS_REVIEW:
+        _post(config, NEEDS_REVIEW, date, f"version {outcome.version} needs a review. {outcome.reason}", outcome)
     announce_if_stale(config, date)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from labelmill.config import Config
 from labelmill.labels.denoising import Denoiser
 from labelmill.store.keys import keys_of
 from labelmill.tables.ids import spell
@@ -24,6 +25,8 @@ class Explanation(BaseModel):
     date: dt.date
     votes: list[WeightedVote]
     score: float
+    version: str | None  # that gave the score
+    label_version: str | None  # whose weights and score gave the label
     label: int
     confidence: float
     gold: int | None
@@ -31,8 +34,9 @@ class Explanation(BaseModel):
     features: dict[str, str]
 
 
-def explain(denoiser: Denoiser, row_id: str) -> Explanation:
-    """The id's latest row in the window."""
+def explain(config: Config, row_id: str, date: dt.date | None = None) -> Explanation:
+    """The id's latest row in the window. Its score is the deployed model's, or with a `date` that day's model's."""
+    denoiser = Denoiser(config, date)
     window = denoiser.window
     (key,) = keys_of(spell(pa.array([row_id])))
     places = np.flatnonzero(window.rows.keys == key)
@@ -43,6 +47,10 @@ def explain(denoiser: Denoiser, row_id: str) -> Explanation:
     votes = row.votes(denoiser.sources)
     scores = denoiser.scores(row)
     labels, confidences = denoiser.labels(votes, scores, row.gold)
+    version = denoiser.version
+    if date is None and (deployed := config.repository.history().deployed):
+        version = deployed
+        scores = row.scores(config.repository.scorer(deployed))
     day, index = row.parts[0]
     features = day.features(list(denoiser.kinds), index)
     return Explanation(
@@ -50,6 +58,8 @@ def explain(denoiser: Denoiser, row_id: str) -> Explanation:
         date=day.date,
         votes=_weighted_votes(denoiser, votes),
         score=scores[0],
+        version=version,
+        label_version=denoiser.version,
         label=labels[0],
         confidence=confidences[0],
         gold=row.gold[0] if row.gold[0] >= 0 else None,

@@ -1,14 +1,26 @@
 """The rows most worth a true label."""
 
+import difflib
+import math
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
 from labelmill.labels.denoising import Denoiser
+from labelmill.store.evaluation import MIN_GOLD, Evaluation
 from labelmill.store.keys import set_aside
+from labelmill.store.labels import Purpose
+from labelmill.store.ledger import Request
 from labelmill.store.rows import Rows
+from labelmill_serving import InputError
 from labelmill_serving.columns import as_strings
 
 POOL = 100_000
+MIN_ROUND = 20
+MAX_FIRST_ROUND = 100
+MAX_FOR_CLASSES = 500
+MIN_GAP = 0.02
 
 
 def most_informative(scores: np.ndarray, size: int, generator: np.random.Generator) -> np.ndarray:
@@ -20,18 +32,86 @@ def most_informative(scores: np.ndarray, size: int, generator: np.random.Generat
     return np.argsort(generator.exponential(size=len(scores)) / uncertainty)[:size]
 
 
-def queue(denoiser: Denoiser, id_name: str, tuning: int, gate: int) -> pa.Table:
-    """Unlabelled rows as a gold file with its labels left empty. An id's hash decides which purpose it can serve."""
+class Queue(NamedTuple):
+    table: pa.Table  # a gold file with its labels left empty
+    requests: list[Request]
+
+
+def for_training_and_gate(denoiser: Denoiser, id_name: str, tuning: int, gate: int) -> Queue:
+    """An id's hash decides which of the two it can serve."""
     generator = np.random.default_rng(denoiser.date.toordinal())
-    rows = denoiser.window.rows
-    rows = rows.where(_is_latest(rows) & (rows.gold < 0))
-    pool = rows.where(~set_aside(rows.keys, has_gold=True)).sample(POOL)
+    rows = _unlabelled(denoiser)
+    for_tuning = _for_tuning(denoiser, rows, tuning, generator)
     aside = rows.where(set_aside(rows.keys))  # no model has trained on these
-    for_tuning = _pick(pool, most_informative(denoiser.scores(pool), tuning, generator))
     for_the_gate = _pick(aside, generator.permutation(len(aside))[:gate])
+    return _queue(denoiser, id_name, {Purpose.TUNING: for_tuning, Purpose.GATE: for_the_gate}, generator)
+
+
+def for_review(denoiser: Denoiser, id_name: str, trained_on: np.ndarray, tuning: int, gate: int) -> Queue:
+    """A random sample of the rows that the gate can use, and so no bias. `trained_on` has the deployed model's keys.
+
+    Rows that are set aside already come first. Any other is set aside by its label, and is then not trained on.
+    """
+    generator = np.random.default_rng(denoiser.date.toordinal())
+    rows = _unlabelled(denoiser)
+    for_tuning = _for_tuning(denoiser, rows, tuning, generator)
+    pool = rows.where(set_aside(rows.keys, has_gold=True) & ~np.isin(rows.keys, trained_on))
+    order = np.lexsort((generator.random(len(pool)), ~set_aside(pool.keys)))
+    return _queue(denoiser, id_name, {Purpose.TUNING: for_tuning, Purpose.REVIEW: _pick(pool, order[:gate])}, generator)
+
+
+def for_rule(denoiser: Denoiser, id_name: str, rule: str, size: int) -> Queue:
+    """A random sample of the rows that a rule votes on. Their labels measure that rule, and never reach the gate."""
+    sources = denoiser.window.sources
+    if rule not in sources:
+        close = difflib.get_close_matches(rule, sources, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its rules are {', '.join(sources[:20])}."
+        raise InputError(f"the window ending {denoiser.date} has no rule {rule!r}. {hint}")
+    generator = np.random.default_rng(denoiser.date.toordinal())
+    rows = _unlabelled(denoiser)
+    pool = rows.where((rows.votes([rule])[:, 0] >= 0) & ~set_aside(rows.keys))
+    order = np.lexsort((generator.random(len(pool)), set_aside(pool.keys, has_gold=True)))
+    return _queue(denoiser, id_name, {Purpose.RULE + rule: _pick(pool, order[:size])}, generator)
+
+
+def labels_to_settle(evaluation: Evaluation) -> int:
+    """How many more labels a review is likely to take. Asking for too few only costs another round."""
+    have = evaluation.gold.total
+    evidence = evaluation.votes
+    if evaluation.metric == "gold_auc" or evidence is None or evidence.today is None:
+        return max(have // 2, MIN_ROUND)
+    today = evidence.today
+    rarer_share = min(today.positives, today.rows - today.positives) / today.rows
+    lacking = MIN_GOLD - min(evaluation.gold.positive, evaluation.gold.negative)
+    for_both_classes = min((lacking + math.sqrt(lacking)) / rarer_share, MAX_FOR_CLASSES)
+    # An interval narrows with the square root of the rows, and must exclude the largest gap that any judge saw.
+    gap = max(MIN_GAP, *(abs(comparison.lead) for comparison in [today, *evidence.fixed]))
+    for_the_gap = min(today.rows * ((today.high - today.low) / 2 / gap) ** 2, MAX_FIRST_ROUND) - have
+    return math.ceil(max(for_both_classes, for_the_gap, MIN_ROUND))
+
+
+def _unlabelled(denoiser: Denoiser) -> Rows:
+    """The latest row of each id that has no label in the window."""
+    rows = denoiser.window.rows
+    return rows.where(_is_latest(rows) & ~np.isin(rows.keys, rows.keys[rows.gold >= 0]))
+
+
+def _for_tuning(denoiser: Denoiser, rows: Rows, size: int, generator: np.random.Generator) -> Rows:
+    pool = rows.where(~set_aside(rows.keys, has_gold=True)).sample(POOL)
+    return _pick(pool, most_informative(denoiser.scores(pool), size, generator))
+
+
+def _queue(denoiser: Denoiser, id_name: str, picks: dict[str, Rows], generator: np.random.Generator) -> Queue:
     names = list(denoiser.kinds)
-    table = pa.concat_tables([_form(for_tuning, "tuning", id_name, names), _form(for_the_gate, "gate", id_name, names)])
-    return table.take(generator.permutation(len(table)))  # so that a half-filled file still has fair samples
+    forms = []
+    requests = []
+    for purpose, rows in picks.items():
+        shown = Purpose.GATE if purpose == Purpose.REVIEW else purpose
+        forms.append(_form(rows, str(shown), id_name, names))
+        if len(rows):
+            requests.append(Request(date=denoiser.date, purpose=purpose, keys=rows.keys.tolist()))
+    table = pa.concat_tables(forms)
+    return Queue(table.take(generator.permutation(len(table))), requests)  # so that a half-filled file is a fair sample
 
 
 def _is_latest(rows: Rows) -> np.ndarray:

@@ -62,3 +62,20 @@ def interval(
         values[index] = first.auc(weights) - (second.auc(weights) if second else 0)
     low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
+    """Spearman's correlation of two models' scores, or None if either gives every row the same score.
+
+    >>> round(rank_correlation(np.array([0.1, 0.2, 0.9]), np.array([0.5, 0.4, 0.3])), 3)
+    -1.0
+    """
+    if min(len(np.unique(first)), len(np.unique(second))) < 2:
+        return None
+    return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
+
+
+def _ranks(scores: np.ndarray) -> np.ndarray:
+    """Tied scores share their mean rank."""
+    _, level, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[level]

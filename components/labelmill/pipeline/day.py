@@ -14,6 +14,7 @@ from labelmill.steps.ingest.step import ingest, missing_inputs
 from labelmill.steps.validate.tfdv_setup import UnavailableError
 from labelmill.steps.validate.tfdv_worker import stop_workers, worker
 from labelmill.store.day import INGEST, Ingested
+from labelmill.store.exclusions import excluded_days
 from labelmill.store.outcome import Outcome
 from labelmill.store.verdict import VALIDATE, Verdict
 
@@ -56,10 +57,11 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
 def catch_up(config: Config, date: dt.date | str) -> None:
     """Ingest and validate the earlier days of `date`'s window that have files, without training on each."""
     last = parse_date(date)
+    excluded = excluded_days(config)
     for back in range(config.data.window_days - 1, 0, -1):
         day = last - dt.timedelta(back)
         is_dated = fill_date(config.data.features, day) != config.data.features
-        if is_dated and not missing_inputs(config, day):
+        if is_dated and day not in excluded and not missing_inputs(config, day):
             ingest(config, day)
             verdict = validate(config, day).result
             if verdict.blocking:

@@ -27,7 +27,8 @@ def conclude(config: Config, date: dt.date, promote: bool = True) -> Outcome:
     """The promote step, and all that ends a day."""
     gate(config, date, dry_run=not promote)
     outcome = publish(config, date)
-    prune(config, date)
+    if promote:  # a trial, whatever its settings, deletes nothing
+        prune(config, date)
     return outcome
 
 

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
+from labelmill.store.labels import Purpose
 from labelmill.store.reported import Rule
-from labelmill.store.rows import Rows
+from labelmill.store.window import Window
 
 CHUNK_CELLS = 8_000_000
+MIN_FOR_BASE_RATE = 30
 
 
 def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
@@ -37,21 +39,36 @@ def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
     return rules
 
 
-def add_gold(rules: list[Rule], gold: Rows) -> None:
-    """Accuracy on the window's gold, with a 90% Wilson interval."""
+def add_gold(rules: list[Rule], window: Window) -> None:
+    """Accuracy on gold, with a 90% Wilson interval. Older gold counts if none has arrived in the window.
+
+    Labels that were picked for a rule count for that rule alone. Those from a file of one class count for none.
+    """
+    gold = window.gold
+    labels = window.labels
+    fair = ~labels.for_a_rule & (labels.purpose != Purpose.ONE_CLASS)
+    if (fair & window.is_recent).any():
+        fair &= window.is_recent
+    base_rate = float(gold.gold[fair].mean()) if len(np.unique(gold.gold[fair])) == 2 else None
+    if base_rate is None:
+        fair[:] = False
     for rule, votes in zip(rules, gold.votes([rule.name for rule in rules]).T, strict=True):
-        cast = int((votes >= 0).sum())
-        if not cast:
+        own = labels.purpose == Purpose.RULE + rule.name
+        counted = (fair | own) & (votes >= 0)
+        if not counted.any():
             continue
-        right = int((votes == gold.gold).sum())
-        interval = binomtest(right, cast).proportion_ci(0.9, "wilson")
-        positive_share = (votes == 1).sum() / cast
-        base_rate = gold.gold.mean()
-        rule.gold_votes = cast
-        rule.gold_accuracy = right / cast
+        rule.gold_votes = int(counted.sum())
+        right = int((votes == gold.gold)[counted].sum())
+        interval = binomtest(right, rule.gold_votes).proportion_ci(0.9, "wilson")
+        rule.gold_accuracy = right / rule.gold_votes
         rule.gold_low = float(interval.low)
         rule.gold_high = float(interval.high)
-        rule.gold_chance = float(positive_share * base_rate + (1 - positive_share) * (1 - base_rate))
+        rate = base_rate if fair.sum() >= MIN_FOR_BASE_RATE or not own.any() else None
+        if rate is None and len(rule.polarity) == 2:  # its own rows hold both classes
+            rate = float(gold.gold[counted].mean())
+        if rate is not None:
+            positive_share = float((votes[counted] == 1).mean())
+            rule.gold_chance = positive_share * rate + (1 - positive_share) * (1 - rate)
 
 
 class Agreement(NamedTuple):

@@ -7,16 +7,19 @@ import numpy as np
 from labelmill.store.day import Day
 from labelmill.store.reported import Flag, Rule
 from labelmill.store.trained import Learned
+from labelmill.store.verdict import INVERTED, Finding
 
 MIN_VOTES = 30
 CERTAINTY = 4.0  # standard errors
 SLIGHT = 0.25  # of a typical rule's evidence
 SAME = 0.9  # of the rows that either rule votes on
+UNSETTLED = "It may be finding what they miss: only labels can tell."
 SILENT = 0.1  # times the usual coverage
 SURGE = 3.0  # likewise
 
 
 def flag_changes(rules: list[Rule], day: Day, earlier: list[Day]) -> None:
+    """`rules` leaves out those that are declared to come and go."""
     rows = day.summary.rows
     for rule in rules:
         days = [other.summary for other in earlier if rule.name in other.summary.sources]
@@ -31,6 +34,14 @@ def flag_changes(rules: list[Rule], day: Day, earlier: list[Day]) -> None:
             rule.flags.append(Flag(kind="gone silent", why=change))
         elif rule.votes >= MIN_VOTES and rule.coverage > max(min(SURGE * usual, usual + 0.4), 1.5 * shares.max()):
             rule.flags.append(Flag(kind="suddenly firing", why=change))
+
+
+def flag_inverted(rules: list[Rule], findings: list[Finding]) -> None:
+    """What validation found of a source, in the table of rules too."""
+    messages = {finding.subject: finding.message for finding in findings if finding.code == INVERTED}
+    for rule in rules:
+        if rule.name in messages:
+            rule.flags.append(Flag(kind="inverted", why=messages[rule.name]))
 
 
 def flag_duplicates(rules: list[Rule], both: np.ndarray, same: np.ndarray) -> None:
@@ -66,16 +77,18 @@ def flag_quality(rules: list[Rule], learned: dict[str, Learned]) -> None:
         elif verdict is None and source and typical and source.votes >= MIN_VOTES:
             if source.support < -max(CERTAINTY * source.support_error, 2 * SLIGHT * typical):
                 why = "Where it votes, the other rules and the features point to the other class."
-                rule.flags.append(Flag(kind="backwards", why=why))
+                rule.flags.append(Flag(kind="backwards", why=f"{why} {UNSETTLED}", needs_labels=True))
             elif source.support + 2 * source.support_error < SLIGHT * typical and source.strength < 0.1:
                 why = "Neither the other rules nor the features bear it out, so it gets almost no weight."
-                rule.flags.append(Flag(kind="useless", why=why))
+                rule.flags.append(Flag(kind="useless", why=f"{why} {UNSETTLED}", needs_labels=True))
 
 
 def _gold_verdict(rule: Rule) -> Literal["sound", "backwards", "useless"] | None:
     """None if the gold does not settle it."""
-    if rule.gold_accuracy is None or rule.gold_chance is None or rule.gold_votes < MIN_VOTES:
+    if rule.gold_accuracy is None or rule.gold_votes < MIN_VOTES:
         return None
+    if rule.gold_chance is None:  # a low accuracy may still be far above a rare class's share
+        return "sound" if (rule.gold_low or 0) > 0.5 else None
     chance = min(max(rule.gold_chance, 0.01), 0.99)
     lift = rule.gold_accuracy - chance
     error = (chance * (1 - chance) / rule.gold_votes) ** 0.5

@@ -1,8 +1,8 @@
 """An ingested day, as later steps read it. Its rows are in the order of their ids' keys."""
 
 import datetime as dt
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from labelmill.metrics.shares import Share
 from labelmill.store.slots import Slot
 
 GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date32()})
@@ -56,6 +57,17 @@ class Day:
     def keys(self) -> np.ndarray:
         return pq.read_table(self.folder / "rows.parquet", columns=["key"])["key"].to_numpy()
 
+    def without(self, muted: Collection[str]) -> "Day":
+        """The day as it would be had these sources not voted."""
+        sources = {name: tally for name, tally in self.summary.sources.items() if name not in muted}
+        if len(sources) == len(self.summary.sources):
+            return self
+        voted_rows = int((self.votes(list(sources)) >= 0).any(axis=1).sum())
+        return replace(self, summary=self.summary.model_copy(update={"sources": sources, "voted_rows": voted_rows}))
+
+    def coverage(self, source: str) -> Share:
+        return Share(self.summary.sources.get(source, Tally()).total, self.summary.rows)
+
     def ids(self) -> pa.ChunkedArray:
         return pq.read_table(self.folder / "rows.parquet", columns=["id"])["id"]
 
@@ -80,7 +92,7 @@ class Day:
 
     def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
         """A matrix of 1, 0 and -1 with the named sources as columns. One that the day lacks is silent."""
-        table = pq.read_table(self.folder / "votes.parquet")
+        table = pq.ParquetFile(self.folder / "votes.parquet").read()
         matrix = np.full((self.summary.rows if rows is None else len(rows), len(sources)), -1, np.int8)
         for position, name in enumerate(sources):
             if name in self.summary.sources:
@@ -89,5 +101,5 @@ class Day:
         return matrix
 
     def gold(self) -> pa.Table:
-        """The labels that arrived on this day, in the file's order; `date` is null where none was given."""
+        """The labels that had arrived on this day when it was ingested. Training takes its gold from the ledger."""
         return pq.read_table(self.folder / "gold.parquet")

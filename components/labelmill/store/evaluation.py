@@ -1,11 +1,51 @@
 """What the evaluate step stores."""
 
+from typing import Literal
+
+import numpy as np
 from pydantic import BaseModel
 
+from labelmill.metrics.auc import standard_error
+from labelmill.store.day import Tally
 from labelmill.store.slots import Slot
 from labelmill_serving.repository.history import Metric
 
+NEEDS_REVIEW = "needs_review"
 MIN_GOLD = 10  # in each class, for the metric to be gold_auc
+
+
+class Comparison(BaseModel):
+    """The candidate against one version, on one set of labels."""
+
+    on: str  # the labels, in words
+    version: str
+    rows: int
+    positives: int
+    ours: float
+    theirs: float
+    low: float  # the interval of ours less theirs
+    high: float
+
+    @property
+    def lead(self) -> float:
+        return self.ours - self.theirs
+
+
+class Change(BaseModel):
+    """Something that is not as it was when a version was trained."""
+
+    kind: Literal["new", "retired", "edited", "shifted", "excluded"]
+    subject: str  # a source, or an excluded day
+
+
+class VoteEvidence(BaseModel):
+    """What the votes say of the candidate. A change of the rules moves today's votes, and cannot move the `fixed`."""
+
+    today: Comparison | None
+    fixed: list[Comparison]
+    changes: list[Change]  # since the baseline version
+    deployed_predates_change: bool  # some of them, which are not slight, came after the deployed version
+    correlation: float | None  # of the candidate's ranking with the deployed model's
 
 
 class Evaluation(BaseModel):
@@ -20,6 +60,15 @@ class Evaluation(BaseModel):
     difference: tuple[float, float] | None  # the interval of the student's AUC less the deployed model's
     failures: dict[str, str]  # baselines that have no AUC, and why
     window: str | None = None  # the verdict's `data_key`; release 0.1.0 did not record it
+    votes: VoteEvidence | None = None  # where there is a deployed model, and recent gold does not settle it alone
+    gone_columns: list[str] = []  # the deployed model needs them, and the day has none
+    gold: Tally = Tally()  # the labels that neither model trained on
+
+    def is_at_chance(self, min_auc: float) -> bool:
+        """Whether the candidate's AUC is under `min_auc`, or within two standard errors of a half."""
+        ours = self.auc["student"]
+        labels = np.arange(self.rows) < self.positives
+        return ours is not None and ours < max(min_auc, 0.5 + 2 * standard_error(labels))
 
 
 EVALUATE = Slot("evaluate", Evaluation, "evaluate")

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from labelmill.config import Config
 from labelmill.store.evaluation import EVALUATE
 from labelmill.store.trained import DISTILL, Source
-from labelmill.store.verdict import VALIDATE, Verdict
+from labelmill.store.verdict import VALIDATE, GoldUse, Verdict
 from labelmill_serving import InputError
 from labelmill_serving.repository import MODEL_FILE
 from labelmill_serving.repository.history import Event, Metric
@@ -30,6 +30,7 @@ class Outcome(BaseModel):
         report: The path of the day's report.
         version: The candidate's version.
         device: What the student was trained on.
+        gold: How many labels arrived, and what all of them are used for.
         warnings: What did not stop the day, and is worth a look.
 
     Example:
@@ -49,6 +50,7 @@ class Outcome(BaseModel):
     report: str | None = None
     version: str | None = None
     device: str | None = None
+    gold: GoldUse | None = None
     warnings: list[str] = []
 
 
@@ -67,7 +69,13 @@ def decided(config: Config, date: dt.date, event: Event) -> Outcome:
     """The outcome of a day that reached the gate."""
     evaluation = EVALUATE.require(config, date).result
     student = DISTILL.require(config, date).result
+    verdict = VALIDATE.require(config, date).result
     warnings = [f"The {name} baseline failed: {why}" for name, why in evaluation.failures.items()]
+    if evaluation.gone_columns and event.action != "promoted":
+        names = ", ".join(map(repr, evaluation.gone_columns))
+        warnings.append(
+            f"Version {evaluation.deployed_version} needs {names}, which the day's features no longer have."
+        )
     if event.action == "promoted" and event.metric == "proxy_auc":
         warnings.append("No gold checked this model: proxy_auc only measures agreement with the plain vote.")
     return Outcome(
@@ -82,7 +90,8 @@ def decided(config: Config, date: dt.date, event: Event) -> Outcome:
         model=str(config.repository.path / str(event.version) / MODEL_FILE),
         version=event.version,
         device=student.device,
-        warnings=warnings + _day_warnings(config, date, VALIDATE.require(config, date).result),
+        gold=verdict.gold,
+        warnings=warnings + _day_warnings(config, date, verdict),
     )
 
 
@@ -93,6 +102,7 @@ def blocked(config: Config, date: dt.date, verdict: Verdict) -> Outcome:
         reason_code=verdict.blocking[0].code,
         reason=verdict.reason,
         deployed_version=config.repository.history().deployed,
+        gold=verdict.gold,
         warnings=_day_warnings(config, date, verdict),
     )
 
@@ -109,7 +119,7 @@ def stale_warning(config: Config, date: dt.date) -> str | None:
 
 
 def _day_warnings(config: Config, date: dt.date, verdict: Verdict) -> list[str]:
-    warnings = [finding.message for finding in verdict.findings if not finding.blocks]
+    warnings = verdict.warnings
     if stale := stale_warning(config, date):
         warnings.insert(0, stale)
     return warnings

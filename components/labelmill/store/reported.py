@@ -13,15 +13,17 @@ PAGE = "report.html"
 
 
 class Flag(BaseModel):
-    kind: Literal["useless", "backwards", "duplicate", "gone silent", "suddenly firing"]
+    kind: Literal["useless", "backwards", "duplicate", "gone silent", "suddenly firing", "inverted"]
     why: str
+    needs_labels: bool = False  # only the other rules say so, and they may be the ones that are wrong
 
 
 class Rule(BaseModel):
     name: str
     polarity: list[int]
     votes: int
-    coverage: float
+    coverage: float  # of the day's rows
+    window_coverage: float | None = None
     overlaps: float
     conflicts: float
     weight: float | None = None
@@ -32,6 +34,10 @@ class Rule(BaseModel):
     gold_high: float | None = None
     gold_chance: float | None = None  # the accuracy that the same votes would have on random rows
     flags: list[Flag] = []
+
+    @property
+    def is_disputed(self) -> bool:
+        return any(flag.needs_labels for flag in self.flags)
 
 
 class Reported(BaseModel):

@@ -1,15 +1,17 @@
 """A selection of stored rows, over one day or several."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelmill.store.day import Day
+from labelmill.store.keys import keys_of
 from labelmill_serving import Scorer
-from labelmill_serving.columns import Kind, typed
+from labelmill_serving.columns import Kind, as_strings, typed
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,14 @@ class Rows:
             for table in day.batches(list(kinds), rows):
                 yield typed(table, kinds)
 
-    def scores(self, scorer: Scorer) -> np.ndarray:
+    def scores(self, scorer: Scorer, blank: Collection[str] = ()) -> np.ndarray:
+        """The columns named in `blank` are scored as missing."""
         kinds = {column.name: column.kind for column in scorer.columns}
-        return np.concatenate([scorer.score(table) for table in self.batches(kinds)])
+        return np.concatenate([scorer.score(blanked(table, blank)) for table in self.batches(kinds)])
+
+    def identities(self, kinds: dict[str, Kind]) -> np.ndarray:
+        """A hash of each row's id and features, by which it is known when it is sent again."""
+        return identities(self.keys, self.features(kinds))
 
     def ids(self) -> pa.ChunkedArray:
         chunks = [chunk for day, rows in self.parts for chunk in day.ids().take(rows).chunks]
@@ -65,7 +72,23 @@ class Rows:
         mask[np.argsort(self.keys.astype(np.uint32), kind="stable")[:size]] = True  # the key's low bits
         return mask
 
+    def __add__(self, other: "Rows") -> "Rows":
+        if not len(self):
+            return other
+        return Rows(self.parts + other.parts, np.concatenate([self.gold, other.gold]))
+
     @classmethod
     def of(cls, days: list[Day]) -> "Rows":
         parts = [(day, np.arange(day.summary.rows)) for day in days]
         return cls(parts, np.full(sum(day.summary.rows for day in days), -1, np.int8))
+
+
+def identities(keys: np.ndarray, features: pa.Table) -> np.ndarray:
+    cells = [as_strings(pa.array(keys)), *map(as_strings, features.columns)]
+    return keys_of(pc.binary_join_element_wise(*cells, pa.scalar("\x1f", pa.large_string())))
+
+
+def blanked(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """The table with no values in the named columns, whether or not it had them."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    return pa.table(columns | dict.fromkeys(names, pa.nulls(len(table))))

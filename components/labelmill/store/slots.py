@@ -19,11 +19,12 @@ from pydantic import BaseModel
 
 from labelmill.config import Config
 from labelmill_serving.errors import DamagedError, InputError
-from labelmill_serving.repository.files import Document, publish_folder, sha256
+from labelmill_serving.repository.files import Document, publish_folder, sha256, write_atomically
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=BaseModel)
 LARGE_FILE = 1 << 20
+DAYS = "days"
 
 
 class Record(Document, Generic[R]):
@@ -42,12 +43,12 @@ class Output(Generic[R]):
     folder: Path
 
 
-def day_folder(config: Config, date: dt.date) -> Path:
-    return config.store_path / "days" / config.name / date.isoformat()
+def day_folder(config: Config, date: dt.date, area: str = DAYS) -> Path:
+    return config.store_path / area / config.name / date.isoformat()
 
 
-def stored_days(config: Config) -> list[dt.date]:
-    folders = day_folder(config, dt.date.min).parent.glob("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]")
+def stored_days(config: Config, area: str = DAYS) -> list[dt.date]:
+    folders = (config.store_path / area / config.name).glob("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]")
     return sorted(dt.date.fromisoformat(folder.name) for folder in folders)
 
 
@@ -58,13 +59,14 @@ class Slot(Generic[R]):
     name: str
     result_type: type[R]
     command: str  # that fills it
+    area: str = DAYS  # the store's folder that it is in
 
     def find(self, config: Config, date: dt.date) -> Output[R] | None:
         """The output as its record describes it. Its files are not checked."""
         record = self._record(config, date)
         if record is None:
             return None
-        return Output(record.result, record.fingerprint, day_folder(config, date) / record.folder)
+        return Output(record.result, record.fingerprint, day_folder(config, date, self.area) / record.folder)
 
     def require(self, config: Config, date: dt.date, expected: str | None = None) -> Output[R]:
         """The output, which must be whole. Only a step that builds on it names the fingerprint that it expects."""
@@ -98,7 +100,7 @@ class Slot(Generic[R]):
         quiet: bool = False,
     ) -> Output[R]:
         """The output with fingerprint `key`. If there is no `reusable` one, `work` fills a new folder with it."""
-        day = day_folder(config, date)
+        day = day_folder(config, date, self.area)
         day.mkdir(parents=True, exist_ok=True)
         with self.lock(config, date):
             output = self.cached(config, date, key)
@@ -121,17 +123,29 @@ class Slot(Generic[R]):
             _remove(old for old in day.glob(f"{self.name}.*") if old.is_dir() and old != folder)
             return Output(result, key, folder)
 
+    def amend(self, config: Config, date: dt.date, name: str, change: Callable[[bytes], bytes]) -> None:
+        """Rewrite one file of a whole output, where it lies. If this is cut short, the output counts as damaged."""
+        with self.lock(config, date):
+            output = self._whole(config, date)
+            record = self._record(config, date)
+            if output is None or record is None:
+                return
+            path = output.folder / name
+            write_atomically(path, change(path.read_bytes()))
+            record.files[name] = sha256(path)
+            record.write(self._record_path(config, date))
+
     def lock(self, config: Config, date: dt.date) -> FileLock:
-        return FileLock(day_folder(config, date) / f".{self.name}.lock")
+        return FileLock(day_folder(config, date, self.area) / f".{self.name}.lock")
 
     def discard(self, config: Config, date: dt.date) -> None:
-        day = day_folder(config, date)
+        day = day_folder(config, date, self.area)
         for suffix in ("json", "checkpoint", "checkpoint.draft"):
             (day / f"{self.name}.{suffix}").unlink(missing_ok=True)
         _remove(day.glob(f"{self.name}.*"))
 
     def _record_path(self, config: Config, date: dt.date) -> Path:
-        return day_folder(config, date) / f"{self.name}.json"
+        return day_folder(config, date, self.area) / f"{self.name}.json"
 
     def _record_type(self) -> type[Record[R]]:
         return Record[self.result_type]  # type: ignore[name-defined]
@@ -146,7 +160,7 @@ class Slot(Generic[R]):
         record = self._record(config, date)
         if record is None:
             return None
-        folder = day_folder(config, date) / record.folder
+        folder = day_folder(config, date, self.area) / record.folder
         for name, expected in record.files.items():
             if not (folder / name).is_file() or _checksum(folder / name) != expected:
                 return None

@@ -1,6 +1,7 @@
-"""A window of days: the rows in it, their gold, and which are set aside for the gate."""
+"""A window of days: the rows in it, the gold in use, and which rows are set aside for the gate."""
 
 import datetime as dt
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,87 +9,114 @@ import numpy as np
 from labelmill.config import Config
 from labelmill.store.day import INGEST, Day
 from labelmill.store.keys import positions, set_aside
+from labelmill.store.labels import Labels, Purpose
+from labelmill.store.ledger import LABELLED_ROWS, in_ledger_form
 from labelmill.store.rows import Rows
-from labelmill.store.verdict import Verdict
+from labelmill.store.verdict import GOLD_FILE, VALIDATE, Verdict
 from labelmill.tables import by_name
 from labelmill_serving.repository.history import Metric
 
 GATE_ROWS = 50_000
-LATE_GOLD_DAYS = 90  # how far before the window a late label may reach
+LATE_GOLD_DAYS = 90  # how long after it leaves the window a day's rows wait for labels
 
 
 class Window:
-    """`days` are trained on. `older` days only lend their rows to gold that arrived late."""
+    """`days` are trained on. `other` days only lend their labelled rows. `labels` are matched, in the rows' order."""
 
-    def __init__(self, days: list[Day], older: list[Day]) -> None:
+    def __init__(self, days: list[Day], other: list[Day], labels: Labels) -> None:
         self.days = days
+        self.labels = labels
         self.sources = sorted({name for day in days for name in day.summary.sources}, key=by_name)
-        self._all = older + days
-        self._labels: dict[dt.date, np.ndarray] = {}
-        self.unmatched_gold = {day.date: self._apply(day) for day in days}
+        self._all_days = sorted(days + other, key=lambda day: day.date)
 
     @cached_property
     def rows(self) -> Rows:
-        gold = [self._labels.get(day.date, np.full(day.summary.rows, -1, np.int8)) for day in self.days]
-        return Rows(Rows.of(self.days).parts, np.concatenate(gold))
+        return self._rows_with(self.labels)
 
     @cached_property
     def gold(self) -> Rows:
-        """The rows whose gold arrived in the window, however old they are."""
-        days = [day for day in self._all if day.date in self._labels] or self.days[:1]
-        labels = [self._labels.get(day.date, np.empty(0, np.int8)) for day in days]
-        parts = [(day, np.flatnonzero(known >= 0)) for day, known in zip(days, labels, strict=True)]
-        return Rows(parts, np.concatenate([known[known >= 0] for known in labels]))
+        """The row of each of `labels`, in the window or not."""
+        return self.labels.rows(self._all_days)
+
+    @cached_property
+    def is_recent(self) -> np.ndarray:
+        """Which of `labels` arrived since the window's first day."""
+        return self.labels.arrived >= np.datetime64(self.days[0].date)
 
     def coverage(self, source: str) -> float:
         """The share of the window's rows that a source voted on."""
-        votes = sum(day.summary.sources[source].total for day in self.days if source in day.summary.sources)
-        return votes / len(self.rows)
+        return sum(day.coverage(source).hits for day in self.days) / len(self.rows)
 
     def set_aside(self, rows: Rows) -> np.ndarray:
-        return set_aside(rows.keys, np.isin(rows.keys, self.gold.keys))
+        return set_aside(rows.keys, np.isin(rows.keys, self._unbiased.key))
 
     @cached_property
     def training(self) -> Rows:
-        return self.rows.where(~self.set_aside(self.rows))
+        """The window's rows that are not set aside, after the rows of other days that have tuning gold."""
+        dates = np.array([day.date for day in self.days], "datetime64[D]")
+        outside = self._unbiased[~np.isin(self._unbiased.date, dates)]
+        rows = outside.rows(self._all_days) + self._rows_with(self._unbiased)
+        return rows.where(~self.set_aside(rows))
+
+    @cached_property
+    def gate_labels(self) -> Labels:
+        """The labels of `for_the_gate["gold_auc"]`."""
+        aside = self._unbiased[set_aside(self._unbiased.key, has_gold=True)]
+        return aside[aside.rows(self._all_days).sample_mask(GATE_ROWS)]
 
     @cached_property
     def for_the_gate(self) -> dict[Metric, Rows]:
         """The rows set aside that each metric may use."""
         return {
-            "gold_auc": self.gold.where(self.set_aside(self.gold)).sample(GATE_ROWS),
+            "gold_auc": self.gate_labels.rows(self._all_days),
             "proxy_auc": self.rows.where(self.set_aside(self.rows)).sample(GATE_ROWS),
         }
 
-    def _apply(self, arrival: Day) -> int:
-        """Give one day's labels to their rows, over any earlier label. Returns how many found no row."""
-        if not arrival.summary.gold.total:
-            return 0
-        table = arrival.gold()
-        keys = table["key"].to_numpy()
-        labels = table["label"].to_numpy()
-        dates = table["date"].to_numpy()
-        pending = np.ones(len(keys), bool)
-        for day in reversed([day for day in self._all if day.date <= arrival.date]):
-            which = np.flatnonzero(pending & (np.isnat(dates) | (dates == np.datetime64(day.date))))
-            if not len(which):
-                continue
-            rows = positions(keys[which], day.keys)
-            which = which[rows >= 0]
-            rows = rows[rows >= 0]
-            if len(which):
-                known = self._labels.setdefault(day.date, np.full(day.summary.rows, -1, np.int8))
-                known[rows] = labels[which]  # where a row repeats, the later label stays
-                pending[which] = False
-        return int(pending.sum())
+    @cached_property
+    def _unbiased(self) -> Labels:
+        return self.labels[~self.labels.for_a_rule]
+
+    def _rows_with(self, labels: Labels) -> Rows:
+        gold = []
+        for day in self.days:
+            known = np.full(day.summary.rows, -1, np.int8)
+            own = labels[labels.date == np.datetime64(day.date)]
+            if len(own):
+                known[positions(own.key, day.keys)] = own.label
+            gold.append(known)
+        return replace(Rows.of(self.days), gold=np.concatenate(gold))
 
 
-def open_window(config: Config, verdict: Verdict) -> Window:
-    """The window as it was when the day was validated, so that all of a run's steps see the same rows."""
+def open_window(config: Config, verdict: Verdict, exact: bool = True) -> Window:
+    """The window as it was when the day was validated, so that all of a run's steps see the same rows.
 
-    def load(days: dict[dt.date, str]) -> list[Day]:
-        outputs = {date: INGEST.require(config, date, expected) for date, expected in days.items()}
-        return [Day(date, output.folder, output.result) for date, output in outputs.items()]
+    Unless it has to be `exact`, a day that has been ingested again since is read as it is now, and one that has been
+    pruned is left out.
+    """
+    days = []
+    for date, expected in verdict.window.items():
+        if exact or INGEST.find(config, date) or date == verdict.date:
+            ingested = INGEST.require(config, date, expected if exact else None)
+            days.append(Day(date, ingested.folder, ingested.result))
+    if verdict.gold is None:
+        other = _other_days(config, set(verdict.older))
+        stored = {day.date: in_ledger_form(day.gold(), Purpose.SAMPLE, "") for day in days}
+        labels = Labels.of(stored)
+    else:
+        labels = Labels.load(VALIDATE.require(config, verdict.date).folder / GOLD_FILE)
+        other = _other_days(config, set(labels.date.tolist()) - set(verdict.window))
+    labels = labels.matched(days + other)
+    labels = labels[~np.isnat(labels.date)].latest_of_each_row()
 
-    days = load(verdict.window)
-    return Window(days, load(verdict.older) if any(day.summary.gold.total for day in days) else [])
+    def counted(some: list[Day]) -> list[Day]:
+        return [day.without(verdict.muted.get(day.date, [])) for day in some]
+
+    return Window(counted(days), counted(other), labels)
+
+
+def _other_days(config: Config, dates: set[dt.date]) -> list[Day]:
+    days = []
+    for date in dates:
+        if stored := INGEST.find(config, date) or LABELLED_ROWS.find(config, date):
+            days.append(Day(date, stored.folder, stored.result))
+    return days

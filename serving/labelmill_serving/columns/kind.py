@@ -81,6 +81,10 @@ class ColumnKind(ABC):
     def for_statistics(self, cleaned: pa.ChunkedArray) -> Values:
         """Cleaned values as validation's statistics take them."""
 
+    def for_drift(self, cleaned: pa.ChunkedArray) -> pa.ChunkedArray:
+        """What is compared between days: numbers by their quantiles, and strings by their shares."""
+        return cleaned
+
     def takes_share_of_bag(self, fed: np.ndarray) -> bool:
         """Whether a column with these training values may add many tokens to the bag."""
         return False

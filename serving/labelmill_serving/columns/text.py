@@ -53,6 +53,9 @@ class Text(StringKind):
         texts = (within_limit(value or "").strip() for value in values)
         return ["" if text[: LONGEST_MISSING + 1].lower() in MISSING else text for text in texts]
 
+    def for_drift(self, cleaned: pa.ChunkedArray) -> pa.ChunkedArray:
+        return pc.utf8_length(cleaned)
+
     def takes_share_of_bag(self, fed: np.ndarray) -> bool:
         return True
 

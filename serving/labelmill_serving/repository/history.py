@@ -28,6 +28,7 @@ class Event(BaseModel):
     compared_with: str | None = None
     metric: Metric | None = None
     auc: dict[str, float | None] = {}
+    on_votes: bool = False  # the gold was too old to tell, so the votes decided
     key: str | None = None  # a fingerprint of what was decided on, so that a rerun adds nothing
 
 
@@ -48,6 +49,14 @@ class History(Document):
         events = [event for event in self.events if event.version == version and event.metric]
         events.sort(key=lambda event: event.action == "promoted")
         return events[-1].metric if events else None
+
+    def promoted_on_votes_over(self, version: str) -> str | None:
+        """The version that this one replaced, if only the votes ever spoke for that: no gold, and no operator."""
+        for event in reversed(self.events):
+            if event.version == version and event.action in ("promoted", "deploy", "rollback"):
+                unchecked = event.action == "promoted" and (event.metric == "proxy_auc" or event.on_votes)
+                return event.compared_with if unchecked else None
+        return None
 
     def standing_decision(self, date: dt.date, key: str) -> Event | None:
         """The day's latest decision, if it was about `key` and no operator has stepped in since."""

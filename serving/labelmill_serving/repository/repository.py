@@ -15,7 +15,7 @@ from labelmill_serving.repository.version import METADATA_FILE, MODEL_FILE, TRAI
 from labelmill_serving.scorer import Scorer
 
 HISTORY_FILE = "history.json"
-HISTORY_COPY = "history.copy.json"  # read if the first is damaged
+HISTORY_COPY = "history.copy.json"  # read if the first is damaged or missing
 
 
 class Repository:
@@ -39,12 +39,12 @@ class Repository:
         """Every decision so far, and the version that is deployed."""
         try:
             return History.read(self.path / HISTORY_FILE)
-        except FileNotFoundError:
-            return History()
-        except DamagedError:
-            if not (self.path / HISTORY_COPY).exists():
+        except (FileNotFoundError, DamagedError) as error:
+            if (self.path / HISTORY_COPY).exists():
+                return History.read(self.path / HISTORY_COPY)
+            if isinstance(error, DamagedError):
                 raise
-            return History.read(self.path / HISTORY_COPY)
+            return History()
 
     def versions(self) -> list[str]:
         """The versions that are kept, oldest first."""

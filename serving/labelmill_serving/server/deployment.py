@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 3
 KEPT_VERSIONS = 4
+HISTORY_FILES = "history*.json"  # the history, or the copy that stands in for it
 
 
 class Vocabulary(NamedTuple):
@@ -54,13 +55,14 @@ class Model:
 
 def find_repository(path: Path) -> Repository:
     """`path` is a model's folder, or a store or a `models` folder that holds just one model."""
-    if (path / HISTORY_FILE).exists():
+    if any(path.glob(HISTORY_FILES)):
         return Repository(path)
-    found = [*path.glob(f"*/{HISTORY_FILE}"), *path.glob(f"models/*/{HISTORY_FILE}")]
+    files = [*path.glob(f"*/{HISTORY_FILES}"), *path.glob(f"models/*/{HISTORY_FILES}")]
+    found = sorted({file.parent for file in files})
     if len(found) > 1:
-        names = ", ".join(sorted(file.parent.name for file in found))
+        names = ", ".join(folder.name for folder in found)
         raise InputError(f"{path} holds several models ({names}). Name one model's folder.")
-    return Repository(found[0].parent if found else path)
+    return Repository(found[0] if found else path)
 
 
 class Deployment:

@@ -1,18 +1,13 @@
 """The gate's rules, as pure functions. Any doubt keeps the deployed model."""
 
-from typing import NamedTuple
-
 from labelmill.config.schema import Gate
-from labelmill.metrics.auc import CONFIDENCE
-from labelmill.store.evaluation import MIN_GOLD, Evaluation
+from labelmill.steps.gate.review import by_votes
+from labelmill.steps.gate.verdicts import Decision, by_auc, figures, too_low
+from labelmill.store.evaluation import MIN_GOLD, NEEDS_REVIEW, Comparison, Evaluation
 from labelmill_serving.repository import Metadata
 from labelmill_serving.repository.history import History
 
-
-class Decision(NamedTuple):
-    promote: bool
-    code: str
-    reason: str
+SETTLED = 0.02  # a review ends once gold shows the models' AUCs to be this close
 
 
 def decide(
@@ -32,13 +27,22 @@ def decide(
     if candidate.date < deployed.date:
         reason = f"Version {current} was trained up to {deployed.date}, and an older date never displaces a newer."
         return Decision(False, "older_date", reason)
-    if evaluation.metric == "proxy_auc" and history.metric(current) == "gold_auc":
+    decision = compare(evaluation, gate, version)
+    if evaluation.gone_columns and not decision.promote:
+        names = ", ".join(map(repr, evaluation.gone_columns))
         reason = (
-            f"Version {current} was judged on gold, and a proxy cannot displace it. The gate needs {MIN_GOLD} "
-            "recent gold labels of each class on rows that neither model trained on."
+            f"Version {current} needs the column {names}, which the features no longer have. The candidate does not. "
+            f"If it is gone for good, run `labelmill deploy {version}`. {decision.reason}"
+        )
+        return Decision(False, "column_gone", reason)
+    if evaluation.metric == "proxy_auc" and history.metric(current) == "gold_auc" and not evaluation.gone_columns:
+        reason = (
+            f"Version {current} was judged on gold, and a proxy cannot displace it. The gate needs {MIN_GOLD} gold "
+            f"labels of each class on rows that neither model trained on, and has {evaluation.gold.positive} positive "
+            f"and {evaluation.gold.negative} negative. `labelmill queue` picks rows to label, and "
+            f"`labelmill deploy {version}` deploys the candidate without them."
         )
         return Decision(False, "proxy_against_gold", reason)
-    decision = compare(evaluation, gate)
     if decision.promote and (needed := _new_needs(candidate, deployed)):
         reason = (
             f"{decision.reason} But it needs {needed}, which callers of version {current} may not send. "
@@ -48,27 +52,47 @@ def decide(
     return decision
 
 
-def compare(evaluation: Evaluation, gate: Gate) -> Decision:
-    """The rules about AUC alone."""
+def compare(evaluation: Evaluation, gate: Gate, version: str) -> Decision:
+    """The rules about AUC alone. `version` is the candidate's."""
+    measured = _comparison(evaluation)
+    if measured is None:
+        usable = f"{evaluation.positives} of {evaluation.rows} usable rows are positive"
+        return Decision(False, "undefined_auc", f"The {evaluation.metric} is undefined: {usable}.")
+    decision = by_auc(measured, evaluation.metric, gate)
+    evidence = evaluation.votes
+    if evidence is None or evidence.today is None:
+        return decision
+    on_votes = by_votes(evidence, evidence.today, gate, version)
+    if evaluation.metric == "proxy_auc":
+        return on_votes
+    if decision.code != "inconclusive":
+        return decision
+
+    # The gold is old, or was picked for one review. Where it cannot tell, it must not hold the model back for good.
+    shown = figures(measured, evaluation.metric)
+    if on_votes.code == NEEDS_REVIEW and max(measured.high, -measured.low) > SETTLED:
+        return Decision(False, NEEDS_REVIEW, f"The gold does not settle it yet: {shown}. {on_votes.reason}")
+    if on_votes.promote and measured.lead >= -gate.tolerance:
+        return Decision(True, "passed", f"{on_votes.reason} The older gold does not object: {shown}.", on_votes=True)
+    return decision
+
+
+def _comparison(evaluation: Evaluation) -> Comparison | None:
     ours = evaluation.auc["student"]
     theirs = evaluation.auc["deployed"]
-    metric = evaluation.metric
     if ours is None or theirs is None or evaluation.difference is None:
-        reason = f"The {metric} is undefined: {evaluation.positives} of {evaluation.rows} usable rows are positive."
-        return Decision(False, "undefined_auc", reason)
-    if ours < gate.min_auc:
-        return _too_low(evaluation, gate)
+        return None
     low, high = evaluation.difference
-    figures = (
-        f"{metric} {ours:.3f} against version {evaluation.deployed_version}'s {theirs:.3f} on {evaluation.rows} "
-        f"rows, a difference of {ours - theirs:+.4f} ({CONFIDENCE:.0%} interval {low:+.4f} to {high:+.4f})"
+    return Comparison(
+        on=evaluation.metric,
+        version=str(evaluation.deployed_version),
+        rows=evaluation.rows,
+        positives=evaluation.positives,
+        ours=ours,
+        theirs=theirs,
+        low=low,
+        high=high,
     )
-    if ours >= theirs and low > -gate.tolerance:
-        return Decision(True, "passed", f"The candidate is {'better' if low > 0 else 'no worse'}: {figures}.")
-    if high < 0:
-        return Decision(False, "worse", f"The candidate is worse: {figures}.")
-    need = "an AUC that is no lower" if ours < theirs else f"the interval to stay above {-gate.tolerance:+g}"
-    return Decision(False, "inconclusive", f"The comparison is inconclusive: {figures}. Promotion needs {need}.")
 
 
 def _first(evaluation: Evaluation, gate: Gate) -> Decision:
@@ -76,19 +100,16 @@ def _first(evaluation: Evaluation, gate: Gate) -> Decision:
     if evaluation.metric == "proxy_auc":
         proxy = "undefined" if ours is None else f"{ours:.3f}"
         reason = f"This is the first model. It is unchecked, for want of gold; its proxy_auc is {proxy}."
+        if evaluation.is_at_chance(gate.min_auc):
+            reason += f" On {evaluation.rows} rows that is no better than chance, even against its own votes."
         return Decision(True, "first_model", reason)
     if ours is None:
         return Decision(False, "undefined_auc", "The gold_auc is undefined: the scores are not numbers.")
     if ours < gate.min_auc:
-        return _too_low(evaluation, gate)
+        return too_low(ours, evaluation.metric, gate)
     return Decision(
         True, "first_model", f"This is the first model, with gold_auc {ours:.3f} on {evaluation.rows} rows."
     )
-
-
-def _too_low(evaluation: Evaluation, gate: Gate) -> Decision:
-    reason = f"The candidate's {evaluation.metric} is {evaluation.auc['student']:.3f}; gate.min_auc is {gate.min_auc}."
-    return Decision(False, "below_min_auc", reason)
 
 
 def _new_needs(candidate: Metadata, deployed: Metadata) -> str:

@@ -1,8 +1,9 @@
-"""Scores the exported file and the deployed file on recent rows that neither was trained on."""
+"""Scores the exported file and the deployed file on rows that neither was trained on."""
 
 import datetime as dt
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from labelmill.config.dates import parse_date
 from labelmill.config.methods import TEACHER
 from labelmill.metrics.auc import auc, interval
 from labelmill.metrics.majority import plain_vote
+from labelmill.steps.gate.evidence import gather_evidence, gone_columns
+from labelmill.store.day import Tally
 from labelmill.store.evaluation import EVALUATE, MIN_GOLD, Evaluation
 from labelmill.store.fingerprints import digest, fingerprint
+from labelmill.store.labels import Purpose
 from labelmill.store.slots import Output
 from labelmill.store.trained import EXPORT, FAILED, SCORES, TRAIN, export_key, train_key
 from labelmill.store.verdict import Verdict, passed_verdict
@@ -43,11 +47,13 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         if rival:
             scorers["deployed"] = repository.scorer(rival)
         seen = repository.trained_keys(rival) if rival else np.empty(0, np.uint64)
-        metric, labels = _labels(window, seen, config.data.unvoted)
+        gold = _usable_gold(window, seen)
+        metric: Metric = "gold_auc" if _is_enough(gold.labels) else "proxy_auc"
+        labels = gold.labels if metric == "gold_auc" else _proxy(window, seen, config.data.unvoted)
         usable = labels >= 0
         rows = window.for_the_gate[metric].where(usable)
         labels = labels[usable]
-        scores = {name: rows.scores(scorer) for name, scorer in scorers.items()}
+        scores = {name: rows.scores(scorer, gone_columns(scorer, verdict)) for name, scorer in scorers.items()}
         scores |= {name: np.load(place / SCORES)[metric][usable] for name, place in folders.items()}
         np.savez(folder / SCORES, allow_pickle=False, usable=usable, labels=labels, **scores)
 
@@ -56,6 +62,9 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         comparable = aucs["student"] is not None and aucs["deployed"] is not None
         shown = ", ".join(f"{name} {value:.3f}" for name, value in aucs.items() if value is not None)
         log.info("evaluate: %s on %d rows: %s", metric, len(rows), shown or "undefined")
+        votes = None
+        if rival and not gold.is_recent:
+            votes = gather_evidence(config, verdict, window, scorers["student"], rival)
         return Evaluation(
             candidate=exported.fingerprint,
             deployed_version=rival,
@@ -66,9 +75,13 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
             difference=interval(labels, scores["student"], rows.keys, scores["deployed"]) if comparable else None,
             failures=failures,
             window=verdict.data_key,
+            votes=votes,
+            gone_columns=gone_columns(scorers["deployed"], verdict) if rival else [],
+            gold=Tally.of(gold.labels),
         )
 
-    key = fingerprint(exported.fingerprint, rival, list(folders), failures)
+    sources = [verdict.since, config.data.sources, config.data.retired, config.data.intermittent]
+    key = fingerprint(exported.fingerprint, rival, list(folders), failures, sources)
     return EVALUATE.produce(config, date, key, work, quiet=quiet)
 
 
@@ -93,11 +106,28 @@ def _methods(config: Config, date: dt.date, verdict: Verdict) -> tuple[dict[str,
     return folders, failures
 
 
-def _labels(window: Window, trained_on: np.ndarray, unvoted: str) -> tuple[Metric, np.ndarray]:
-    """The metric, and a label for each of its rows: -1 where the row cannot be used."""
-    rows = window.for_the_gate["gold_auc"]
-    gold = np.where(np.isin(rows.keys, trained_on), -1, rows.gold)
-    if min((gold == 0).sum(), (gold == 1).sum()) >= MIN_GOLD:
-        return "gold_auc", gold
+class _Gold(NamedTuple):
+    labels: np.ndarray  # for each of the gate's gold rows, or -1 where it is not used
+    is_recent: bool
+
+
+def _usable_gold(window: Window, trained_on: np.ndarray) -> _Gold:
+    """The gold that arrived in the window, if there is enough of it. Otherwise older gold counts as well.
+
+    Labels that were asked for to settle one review are too few to judge every later day by.
+    """
+    known = window.gate_labels
+    labels = np.where(np.isin(known.key, trained_on), -1, known.label)
+    arrived_in_window = known.arrived >= np.datetime64(window.days[0].date)
+    if _is_enough(labels[arrived_in_window & (known.purpose != Purpose.REVIEW)]):
+        return _Gold(np.where(arrived_in_window, labels, -1), is_recent=True)
+    return _Gold(labels, is_recent=False)
+
+
+def _is_enough(labels: np.ndarray) -> bool:
+    return min((labels == 0).sum(), (labels == 1).sum()) >= MIN_GOLD
+
+
+def _proxy(window: Window, trained_on: np.ndarray, unvoted: str) -> np.ndarray:
     rows = window.for_the_gate["proxy_auc"]
-    return "proxy_auc", np.where(np.isin(rows.keys, trained_on), -1, plain_vote(rows.votes(window.sources), unvoted))
+    return np.where(np.isin(rows.keys, trained_on), -1, plain_vote(rows.votes(window.sources), unvoted))

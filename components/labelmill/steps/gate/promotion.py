@@ -5,11 +5,19 @@ import logging
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
-from labelmill.steps.gate.decision import Decision, decide
+from labelmill.steps.gate.decision import decide
 from labelmill.steps.gate.evaluation import decision_key, evaluate
-from labelmill.store.evaluation import Evaluation
+from labelmill.steps.gate.verdicts import Decision
+from labelmill.store.evaluation import EVALUATE, Evaluation
+from labelmill.store.reported import REPORT
+from labelmill.store.slots import stored_days
+from labelmill.store.snapshots import save_snapshot, stored_snapshot, take_snapshot
 from labelmill.store.trained import EXPORT
-from labelmill_serving.repository.history import Event
+from labelmill.store.verdict import passed_verdict
+from labelmill.store.window import open_window
+from labelmill_serving.errors import DamagedError
+from labelmill_serving.repository import HISTORY_FILE
+from labelmill_serving.repository.history import Event, History
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +29,7 @@ def promote(config: Config, date: dt.date | str, dry_run: bool = False) -> Event
     while True:
         evaluation = evaluate(config, date, quiet=True).result
         version = repository.add(EXPORT.require(config, date, evaluation.candidate).folder)
+        _keep_snapshot(config, date, version)
         if event := record_decision(config, date, evaluation, version, dry_run):
             return event
         log.info("promote: another version was deployed meanwhile; evaluating again")
@@ -35,6 +44,7 @@ def record_decision(
     with repository.edit() as history:
         if standing := history.standing_decision(date, key):
             return standing
+        _refuse_lost_history(config, history, version)
         if history.deployed != evaluation.deployed_version:
             return None
         deployed = repository.metadata(history.deployed) if history.deployed else None
@@ -56,6 +66,28 @@ def record_decision(
                 compared_with=evaluation.deployed_version,
                 metric=evaluation.metric,
                 auc=evaluation.auc,
+                on_votes=decision.on_votes,
                 key=key,
             )
+        )
+
+
+def _keep_snapshot(config: Config, date: dt.date, version: str) -> None:
+    with EVALUATE.lock(config, date):  # two runs of one day may get here together
+        if stored_snapshot(config, version) is None:
+            verdict = passed_verdict(config, date).result
+            days = open_window(config, verdict).days
+            snapshot = take_snapshot(config, config.repository.metadata(version), days, verdict.since)
+            save_snapshot(config, version, snapshot)
+
+
+def _refuse_lost_history(config: Config, history: History, version: str) -> None:
+    """With no history, any candidate would be a first model. A decided day's report shows that there was one."""
+    repository = config.repository
+    if any(event.version for event in history.events) or repository.versions() == [version]:
+        return
+    if any(REPORT.find(config, day) and EVALUATE.find(config, day) for day in stored_days(config)):
+        raise DamagedError(
+            f"the history in {repository.path} is lost, so the deployed version is unknown. Restore {HISTORY_FILE}, "
+            f"or name the version with `labelmill deploy V`. The versions are {', '.join(repository.versions()[-20:])}."
         )

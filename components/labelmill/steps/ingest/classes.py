@@ -1,18 +1,17 @@
-"""Refuses votes or gold of one class, unless so few came that chance explains it."""
+"""Refuses votes of one class, unless so few came that chance explains it."""
 
 from labelmill.store.day import Ingested, Tally
 from labelmill_serving import InputError
 
 CHANCE = 1e-3
-MIN_GOLD = 20  # fewer labels than this are never refused
 
 
 def check_votes(day: Ingested, earlier: list[Ingested], unvoted: str, file: str) -> None:
     if not day.voted_rows:
         raise InputError(f"{file} holds no votes: every source abstains on every row. Check the rules' job.")
-    tally = _votes(day, unvoted)
-    before = sum((_votes(other, unvoted) for other in earlier), Tally())
-    if (tally.positive and tally.negative) or _plausible(tally, before):
+    tally = all_votes(day, unvoted)
+    before = sum((all_votes(other, unvoted) for other in earlier), Tally())
+    if (tally.positive and tally.negative) or is_plausible(tally, before):
         return
     if not tally.positive:
         advice = "Add a rule that votes positive; data.unvoted can only supply negatives."
@@ -26,24 +25,12 @@ def check_votes(day: Ingested, earlier: list[Ingested], unvoted: str, file: str)
     raise InputError(f"{file}: all {tally.total} votes are for one class ({_only(tally)}). {advice}")
 
 
-def check_gold(day: Ingested, earlier: list[Ingested], unvoted: str, file: str) -> None:
-    gold = day.gold
-    if (gold.positive and gold.negative) or gold.total < MIN_GOLD:
-        return
-    before = sum((other.gold for other in earlier), Tally())
-    if not _plausible(gold, before) and not _plausible(gold, _votes(day, unvoted)):
-        raise InputError(
-            f"{file}, column 'label': all {gold.total} gold labels are of one class ({_only(gold)}). "
-            "The gate needs a sample of both: add the other class's labels, or remove the file."
-        )
-
-
-def _votes(day: Ingested, unvoted: str) -> Tally:
+def all_votes(day: Ingested, unvoted: str) -> Tally:
     implied = Tally(negative=day.rows - day.voted_rows if unvoted == "negative" else 0)
     return sum(day.sources.values(), implied)
 
 
-def _plausible(seen: Tally, usual: Tally) -> bool:
+def is_plausible(seen: Tally, usual: Tally) -> bool:
     if not (usual.positive and usual.negative):
         return False
     share = (usual.positive if seen.positive else usual.negative) / usual.total

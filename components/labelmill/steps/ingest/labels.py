@@ -1,5 +1,6 @@
 """Turns tables of votes and of gold into 1, 0 and -1."""
 
+import contextlib
 import datetime as dt
 import re
 
@@ -29,7 +30,8 @@ def refuse_repeats(row_ids: pa.Array, keys: np.ndarray, file: str, column: str, 
 
 def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> dict[str, np.ndarray]:
     """Each source's votes, one for each of the day's rows."""
-    source = None if data.sources else find_column(table, "source", "worker")
+    has_rule_columns = any(find_column(table, name) for name in data.sources)
+    source = None if has_rule_columns else find_column(table, "source", "worker")
     label = find_column(table, "label", "vote")
     is_long = source is not None and label is not None
     id_column = require_column(table, file, "id", data.id, *(["id", "task"] if is_long else []))
@@ -47,14 +49,28 @@ def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> 
     else:
         advice = "Keep one row for each id, or use the long form: id, source, label."
         refuse_repeats(vote_ids, keys, file, id_column, advice)
-        names = [name for name in table.column_names if name != id_column]
-        if data.sources:
-            names = [require_column(table, file, "rule", name) for name in data.sources]
-        matrix = _no_votes(len(names), len(day_keys), file)
-        for votes, name in zip(matrix, names, strict=True):
-            votes[rows] = _decode_votes(table, name, file, data)
+        names, matrix = _wide(table, file, id_column, data, rows, len(day_keys))
     by_source = dict(zip(names, matrix, strict=True))
     return {name: by_source[name] for name in sorted(names, key=by_name)}
+
+
+def _wide(
+    table: pa.Table, file: str, id_column: str, data: Data, rows: np.ndarray, n: int
+) -> tuple[list[str], np.ndarray]:
+    """A retired rule's votes are stored if they can be read, so that retiring it can be undone."""
+    columns = [name for name in table.column_names if name != id_column]
+    retired = [name for name in columns if data.is_retired(name)]
+    names = [name for name in columns if name not in retired]
+    if data.sources:
+        names = [require_column(table, file, "rule", name) for name in data.sources if not data.is_retired(name)]
+    decoded = {name: _decode_votes(table, name, file, data) for name in names}
+    for name in retired:
+        with contextlib.suppress(InputError):
+            decoded[name] = _decode_votes(table, name, file, data)
+    matrix = _no_votes(len(decoded), n, file)
+    for votes, cast in zip(matrix, decoded.values(), strict=True):
+        votes[rows] = cast
+    return list(decoded), matrix
 
 
 def _long(

@@ -2,10 +2,11 @@
 
 import datetime as dt
 import difflib
-import hashlib
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +17,13 @@ from labelmill.config import Config
 from labelmill.config.dates import fill_date, parse_date
 from labelmill.errors import UnreachableError
 from labelmill.steps.ingest import classes, labels
+from labelmill.steps.ingest.files import content_of, name_of
+from labelmill.steps.ingest.gold import enter_gold, read_new_gold
 from labelmill.store.day import GOLD_SCHEMA, INGEST, Ingested, Tally
-from labelmill.store.fingerprints import digest, fingerprint
+from labelmill.store.exclusions import refuse_excluded
+from labelmill.store.fingerprints import fingerprint
 from labelmill.store.keys import keys_of
+from labelmill.store.ledger import ARRIVALS, labels_of
 from labelmill.store.slots import Output, stored_days
 from labelmill.tables import ids
 from labelmill.tables.names import require_column
@@ -36,72 +41,109 @@ def missing_inputs(config: Config, date: dt.date) -> list[str]:
 
 
 def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
-    """Read the day's features, votes and gold into the store."""
+    """Read the day's features and votes into the store, and any gold that has arrived into the ledger."""
     date = parse_date(date)
-    data = config.data
+    refuse_excluded(config, date)
+    gold = read_new_gold(config, date)
     if absent := missing_inputs(config, date):
+        enter_gold(config, date, gold, Tally())
         where = "" if "://" in absent[0] else f" in {config.folder}"
+        kept = " The gold that has arrived is kept for the next run." if gold else ""
         raise InputError(
             f"the files for {date} are missing: nothing matches {' or '.join(absent)}{where}. "
-            "Check the date, and data.features and data.votes in the config."
+            f"Check the date, and data.features and data.votes in the config.{kept}"
         )
+
+    data = config.data
     features = tables.locate(fill_date(data.features, date), config.folder)
     votes = tables.locate(fill_date(data.votes, date), config.folder)
-    gold = tables.locate(fill_date(data.gold, date), config.folder) if data.gold else []
-    content = _content(features, votes, gold)
-    key = fingerprint(content, data.id, data.sources, data.vote_values, data.unvoted, config.columns, _dropped(config))
+    content = _content(config, date, features, votes)
+    settings = [data.id, data.sources, data.vote_values, data.unvoted, config.columns, _dropped(config)]
+    if data.retired:
+        settings.append(data.retired)
+    key = fingerprint(content, *settings)
     if output := INGEST.cached(config, date, key):
         log.info("ingest: up to date")
-        return output
+        enter_gold(config, date, gold, classes.all_votes(output.result, data.unvoted))
+        return replace(output, result=output.result.model_copy(update={"gold": _days_gold(config, date)[1]}))
 
+    read = _read_day(config, date, features, votes, content)
+    enter_gold(config, date, gold, classes.all_votes(read.summary, data.unvoted))
+    return INGEST.produce(config, date, key, lambda folder: _write_day(config, date, read, folder))
+
+
+class _Read(NamedTuple):
+    summary: Ingested
+    rows: pa.Table  # the ids and their keys, sorted
+    features: pa.Table  # in the file's order
+    order: np.ndarray  # sorts the features
+    votes: dict[str, np.ndarray]
+
+
+def _content(config: Config, date: dt.date, features: list[str], votes: list[str]) -> str:
+    """A digest of the day's files. Release 0.1.0's covered the gold too, and stands while all three are unchanged."""
+    content = content_of(features, votes, [])
+    stored = INGEST.find(config, date)
+    if stored and stored.result.content != content and config.data.gold:
+        gold = tables.locate(fill_date(config.data.gold, date), config.folder)
+        if gold and content_of(features, votes, gold) == stored.result.content:
+            return stored.result.content
+    return content
+
+
+def _read_day(config: Config, date: dt.date, features: list[str], votes: list[str], content: str) -> _Read:
+    data = config.data
     dates = [other for other in stored_days(config) if other < date][-RECENT_DAYS:]
     earlier = [found.result for other in dates if (found := INGEST.find(config, other))]
     rows, table, order = _read_features(config, features, earlier)
     cast = tables.respell(_read_rows(votes, [data.id, "id", "task"]), earlier[-1].sources if earlier else [])
-    by_source = labels.read_votes(cast, _name(votes), data, rows["key"].to_numpy())
-    del cast
-    truth = GOLD_SCHEMA.empty_table()
-    if gold:
-        # Row numbers only identify the rows of the features' own file.
-        id_names = ["id"] if data.id == tables.ROW_NUMBER and gold != features else [data.id, "id"]
-        truth = labels.read_gold(tables.read_table(gold, id_names), _name(gold), data, date)
-    if _content(features, votes, gold) != content:
+    by_source = labels.read_votes(cast, name_of(votes), data, rows["key"].to_numpy())
+    if _content(config, date, features, votes) != content:
         raise UnreachableError(
             f"the files for {date} changed while they were read. Run this again once they are whole."
         )
     summary = Ingested(
         content=content,
         rows=len(rows),
-        voted_rows=int(np.any([cast >= 0 for cast in by_source.values()], axis=0).sum()),
+        voted_rows=int(np.any([column >= 0 for column in by_source.values()], axis=0).sum()),
         columns=table.column_names,
-        sources={name: Tally.of(cast) for name, cast in by_source.items()},
-        gold=Tally.of(truth["label"].to_numpy()),
+        sources={name: Tally.of(column) for name, column in by_source.items()},
+        gold=Tally(),
     )
-    classes.check_votes(summary, earlier, data.unvoted, _name(votes))
-    classes.check_gold(summary, earlier, data.unvoted, _name(gold))
+    classes.check_votes(summary, earlier, data.unvoted, name_of(votes))
+    return _Read(summary, rows, table, order, by_source)
 
-    def write(folder: Path) -> Ingested:
-        for name, part in {"rows": rows, "votes": pa.table(by_source), "gold": truth}.items():
-            pq.write_table(part, folder / f"{name}.parquet")
-        strings = [field.name for field in table.schema if field.type == pa.large_string()]
-        with pq.ParquetWriter(folder / "features.parquet", table.schema, use_dictionary=strings) as writer:
-            for start in range(0, len(order), ROW_GROUP):  # sorted a part at a time, so that there is no second copy
-                writer.write_table(table.take(order[start : start + ROW_GROUP]))
-        return summary
 
+def _write_day(config: Config, date: dt.date, read: _Read, folder: Path) -> Ingested:
+    gold, tally = _days_gold(config, date)
+    for name, part in {"rows": read.rows, "votes": pa.table(read.votes), "gold": gold}.items():
+        pq.write_table(part, folder / f"{name}.parquet")
+    schema = read.features.schema
+    strings = [field.name for field in schema if field.type == pa.large_string()]
+    with pq.ParquetWriter(folder / "features.parquet", schema, use_dictionary=strings) as writer:
+        for start in range(0, len(read.order), ROW_GROUP):  # sorted a part at a time, so that there is no second copy
+            writer.write_table(read.features.take(read.order[start : start + ROW_GROUP]))
+    summary = read.summary.model_copy(update={"gold": tally})
     log.info(
         "ingest: %d rows, %d columns, %d sources, %d gold labels",
         summary.rows,
         len(summary.columns),
         len(summary.sources),
-        summary.gold.total,
+        tally.total,
     )
-    return INGEST.produce(config, date, key, write)
+    return summary
+
+
+def _days_gold(config: Config, date: dt.date) -> tuple[pa.Table, Tally]:
+    entry = None if ARRIVALS.damaged(config, date) else ARRIVALS.find(config, date)
+    if entry is None:
+        return GOLD_SCHEMA.empty_table(), Tally()
+    return labels_of(entry).select(GOLD_SCHEMA.names), entry.result.tally
 
 
 def _read_features(config: Config, files: list[str], earlier: list[Ingested]) -> tuple[pa.Table, pa.Table, np.ndarray]:
     """The ids with their keys, sorted; the features; and the order that sorts those, whatever the file's was."""
-    file = _name(files)
+    file = name_of(files)
     named = config.columns.named() + config.report.slices
     known = named + config.data.sources + (earlier[-1].columns if earlier else [])
     table = tables.respell(_read_rows(files, [config.data.id], known), known)
@@ -111,7 +153,10 @@ def _read_features(config: Config, files: list[str], earlier: list[Ingested]) ->
         log.warning("%s: the last row's id is %r. If it sums the others, remove it.", file, row_ids[-1].as_py())
     keys = keys_of(row_ids)
     labels.refuse_repeats(row_ids, keys, file, id_column, "Keep one row for each id in a day.")
-    names = sorted(set(table.column_names) - {id_column, *_dropped(config), *config.data.sources}, key=tables.by_name)
+    declared = config.columns.kinds()  # a feature may share its name with a rule in another file
+    retired = [name for name in table.column_names if config.data.is_retired(name) and name not in declared]
+    not_features = {id_column, *_dropped(config), *config.data.sources, *retired}
+    names = sorted(set(table.column_names) - not_features, key=tables.by_name)
     if not set(names) - set(config.columns.ignore):
         raise InputError(f"{file} has no feature columns besides {id_column!r}. Add some.")
     # Later on, a declared column that goes missing is a broken schema, and validation's concern.
@@ -135,21 +180,5 @@ def _dropped(config: Config) -> list[str]:
 def _read_rows(files: list[str], keys: list[str], known: Iterable[str] = ()) -> pa.Table:
     table = tables.without_index(tables.read_table(files, keys), [*keys, *known])
     if not table.num_rows:
-        raise InputError(f"{_name(files)} is empty: it has a header and no rows. Write the file again.")
+        raise InputError(f"{name_of(files)} is empty: it has a header and no rows. Write the file again.")
     return table
-
-
-def _name(files: list[str]) -> str:
-    return ", ".join(files) if len(files) < 3 else f"{files[0]} and {len(files) - 1} more files"
-
-
-def _content(*groups: list[str]) -> str:
-    return digest([[_sha256(file) for file in files] for files in groups])
-
-
-def _sha256(file: str) -> str:
-    running = hashlib.sha256()
-    with tables.open_file(file) as stream:
-        while block := stream.read(1 << 22):
-            running.update(block)
-    return running.hexdigest()

@@ -1,53 +1,87 @@
-"""The few things to do next, most pressing first."""
+"""The few things to do next, most pressing first. Only gold can condemn a rule; without it, this asks for labels."""
 
-from labelmill.store.evaluation import MIN_GOLD
+import shlex
+
+from labelmill.store.evaluation import MIN_GOLD, NEEDS_REVIEW
 from labelmill.store.outcome import Outcome
 from labelmill.store.reported import Rule
 from labelmill.store.verdict import Verdict
 
 MOST = 5
+SHOWN_NAMES = 3
+MUCH_UNCOVERED = 0.3
+AT_CHANCE = (
+    "Do not rely on this model yet: it is no better than chance against its own votes. "
+    "Check that the features can predict the label, and that the ids are aligned."
+)
 BY_DECISION = {
+    NEEDS_REVIEW: "Run `labelmill queue`, label its rows and run the day again. They settle which model is better.",
     "held": "Promotion is on hold. Run `labelmill resume` once the cause of the rollback is fixed.",
     "new_column": "Have callers send the new column, then run `labelmill deploy {version}`.",
+    "column_gone": "Bring the column back or, if it is gone for good, run `labelmill deploy {version}`.",
+    "proxy_against_gold": "Label the rows of `labelmill queue`, or run `labelmill deploy {version}` to do without.",
     "inconclusive": "More gold would settle such comparisons sooner: `labelmill queue` picks the rows.",
     "below_min_auc": "The model is weak. Check that the features can predict the label, and review the rules.",
 }
+SAYS_WHAT_TO_LABEL = (NEEDS_REVIEW, "column_gone", "proxy_against_gold", "inconclusive")
 BY_FLAG = {
-    "backwards": "Swap the vote of {}, or drop it: it looks backwards.",
+    "backwards": "Swap the vote of {}, or retire it: gold shows it to be backwards.",
     "gone silent": "Check the job behind {}: it has gone silent.",
     "suddenly firing": "Check what changed for {}: it is suddenly firing.",
-    "useless": "Drop or rewrite {}: it looks useless.",
-    "duplicate": "Drop {}: it repeats another rule.",
+    "useless": "Retire or rewrite {}: gold shows it to be near chance.",
+    "duplicate": "Check whether you need {}: it repeats another rule, and the two share one weight.",
 }
 
 
 def next_steps(
-    outcome: Outcome, verdict: Verdict, rules: list[Rule], leads: dict[str, bool], uncovered: float, stale: str | None
+    outcome: Outcome,
+    verdict: Verdict,
+    rules: list[Rule],
+    *,
+    leads: dict[str, bool],
+    uncovered: float,
+    stale: str | None,
+    at_chance: bool,
 ) -> list[str]:
     steps = []
     if outcome.status == "blocked":
-        steps.append(
-            f"Fix the day's files and run `labelmill run --date {outcome.date}`. "
-            f"If the change is intended, run `labelmill accept --date {outcome.date}` first."
-        )
+        steps.append(f"{verdict.remedy} Then run `labelmill run --date {outcome.date}`.")
+    if at_chance and outcome.reason_code == "first_model":
+        steps.append(AT_CHANCE)
     if outcome.reason_code in BY_DECISION:
         steps.append(BY_DECISION[outcome.reason_code].format(version=outcome.version))
     if stale:
         steps.append(f"{stale} Look at why recent days were not promoted.")
-    for kind, advice in BY_FLAG.items():
-        if names := [rule.name for rule in rules if any(flag.kind == kind for flag in rule.flags)]:
-            steps.append(advice.format(_some(names) if len(names) == 1 else f"each of {_some(names)}"))
-    if outcome.metric == "proxy_auc":
+    if outcome.reason_code != NEEDS_REVIEW:  # the rules' figures come from the model that is in doubt
+        steps += _on_rules(rules)
+    if outcome.metric == "proxy_auc" and outcome.reason_code not in SAYS_WHAT_TO_LABEL:
         steps.append(f"Label some rows: the gate needs {MIN_GOLD} of each class. `labelmill queue` picks them.")
     if clear := [name for name, certain in leads.items() if certain and outcome.metric == "gold_auc"]:
         steps.append(f"The baseline {_some(clear)} wins on gold. Compare the rules' weights with their gold accuracy.")
     if drifted := [str(finding.subject) for finding in verdict.findings if finding.code == "drift"]:
         steps.append(f"Check that the drift in {_some(drifted)} is real, and not a fault upstream.")
-    if uncovered > 0.3:
+    if uncovered > MUCH_UNCOVERED:
         steps.append(f"No rule votes on {uncovered:.0%} of the rows. The sample under Data may suggest new ones.")
     return steps[:MOST]
 
 
+def _on_rules(rules: list[Rule]) -> list[str]:
+    steps = []
+    for kind, advice in BY_FLAG.items():
+        names = [rule.name for rule in rules if any(f.kind == kind and not f.needs_labels for f in rule.flags)]
+        if names:
+            steps.append(advice.format(_some(names) if len(names) == 1 else f"each of {_some(names)}"))
+    if disputed := [rule for rule in rules if rule.is_disputed]:
+        first = disputed[0]
+        has_labels = first.gold_accuracy is not None and first.gold_chance is None
+        command = "labelmill queue" if has_labels else f"labelmill queue --rule {shlex.quote(first.name)}"
+        steps.append(
+            f"The other rules do not bear out {_some([rule.name for rule in disputed])}, and they may be the ones "
+            f"that are wrong. Label a few rows before you change anything: `{command}`."
+        )
+    return steps
+
+
 def _some(names: list[str]) -> str:
-    shown = ", ".join(map(repr, names[:3]))
-    return shown if len(names) <= 3 else f"{shown} and {len(names) - 3} more"
+    shown = ", ".join(map(repr, names[:SHOWN_NAMES]))
+    return shown if len(names) <= SHOWN_NAMES else f"{shown} and {len(names) - SHOWN_NAMES} more"

@@ -13,9 +13,10 @@ from labelmill.rules import flags
 from labelmill.rules.figures import Agreement, add_gold, agreement, describe
 from labelmill.steps.report import data
 from labelmill.steps.report.advice import next_steps
+from labelmill.steps.report.headline import headline
 from labelmill.steps.report.models import Scored, Table
 from labelmill.store.day import INGEST, Day
-from labelmill.store.evaluation import EVALUATE, Evaluation
+from labelmill.store.evaluation import EVALUATE, NEEDS_REVIEW, Evaluation
 from labelmill.store.outcome import Outcome, stale_warning
 from labelmill.store.reported import Rule
 from labelmill.store.rows import Rows
@@ -29,12 +30,13 @@ SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 4_000_000
 RECENT_DAYS = 7
 ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
-TRENDS = ("coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
+TRENDS = ("coverage", "day_coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
 
 
 @dataclass
 class Contents:
     name: str
+    headline: str
     outcome: Outcome
     verdict: Verdict
     day: Day
@@ -55,16 +57,20 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
     names = sorted({name for other in [day, *recent] for name in other.summary.sources})
     votes = day.votes(names)
     rules = describe(names, votes)
-    contents = Contents(config.name, outcome, verdict, day, rules, data.uncovered(day, votes))
+    title = headline(config.repository.history(), day.date)
+    contents = Contents(config.name, title, outcome, verdict, day, rules, data.uncovered(day, votes))
     sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)))
     pairs = agreement(sample.votes(names))
-    add_gold(rules, window.gold)
-    flags.flag_changes(rules, day, recent)
+    for rule in rules:
+        rule.window_coverage = window.coverage(rule.name)
+    add_gold(rules, window)
+    flags.flag_inverted(rules, verdict.findings)
+    flags.flag_changes([rule for rule in rules if not config.data.is_intermittent(rule.name)], day, recent)
     flags.flag_duplicates(rules, pairs.both, pairs.same)
     if outcome.status != "blocked":
         denoiser = Denoiser(config, day.date)
-        _add_estimates(rules, denoiser, sample)
         flags.flag_quality(rules, denoiser.learned)
+        _add_estimates(rules, denoiser, sample, in_doubt=outcome.reason_code == NEEDS_REVIEW)
         evaluation = EVALUATE.require(config, day.date)
         contents.evaluation = evaluation.result
         contents.calibrated = config.repository.metadata(str(outcome.version)).calibrated
@@ -80,18 +86,29 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
         "days": _days(config.repository.history(), day.date),
     }
     uncovered = 0 if config.data.unvoted == "negative" else 1 - day.summary.voted_rows / day.summary.rows
-    contents.steps = next_steps(outcome, verdict, rules, contents.leads, uncovered, stale_warning(config, day.date))
+    contents.steps = next_steps(
+        outcome,
+        verdict,
+        rules,
+        leads=contents.leads,
+        uncovered=uncovered,
+        stale=stale_warning(config, day.date),
+        at_chance=contents.evaluation is not None and contents.evaluation.is_at_chance(config.gate.min_auc),
+    )
     return contents
 
 
-def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows) -> None:
-    """A rule's estimated accuracy is the mean probability that the denoised labels give to its votes."""
+def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows, in_doubt: bool) -> None:
+    """A rule's estimated accuracy is the mean probability that the denoised labels give to its votes.
+
+    There is none where those labels are what is in question: for a disputed rule, or if the model is `in_doubt`.
+    """
     votes = rows.votes(denoiser.sources)
     probability = denoiser.probability(votes, denoiser.scores(rows))
     for rule in rules:
         rule.weight = denoiser.shares[rule.name]
         cast = votes[:, denoiser.sources.index(rule.name)]
-        if (cast >= 0).any():
+        if (cast >= 0).any() and not in_doubt and not rule.is_disputed:
             rule.estimated_accuracy = float(np.where(cast == 1, probability, 1 - probability)[cast >= 0].mean())
 
 
@@ -112,7 +129,14 @@ def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
         "scores": scored.distribution(),
     }
     if contents.outcome.metric == "gold_auc":
-        contents.tables |= {"calibration": scored.calibration(), "thresholds": scored.thresholds()}
+        assert contents.evaluation
+        versions = {"student": contents.outcome.version}
+        if contents.outcome.status != "promoted" and "deployed" in scored.scores:
+            versions["deployed"] = contents.evaluation.deployed_version
+        thresholds = [
+            row | {"version": version} for model, version in versions.items() for row in scored.thresholds(model)
+        ]
+        contents.tables |= {"calibration": scored.calibration(), "thresholds": thresholds}
 
 
 def _reference_day(config: Config, verdict: Verdict) -> Day | None:
@@ -125,7 +149,12 @@ def _reference_day(config: Config, verdict: Verdict) -> Day | None:
 def _rule_row(rule: Rule) -> dict[str, object]:
     polarity = " ".join(map(str, rule.polarity))
     kinds = ", ".join(flag.kind for flag in rule.flags)
-    return rule.model_dump() | {"polarity": polarity, "flags": kinds}
+    return rule.model_dump(exclude={"window_coverage"}) | _coverages(rule) | {"polarity": polarity, "flags": kinds}
+
+
+def _coverages(rule: Rule) -> dict[str, float | None]:
+    """In every table, as in `run --json`, `coverage` is the window's."""
+    return {"coverage": rule.window_coverage, "day_coverage": rule.coverage}
 
 
 def _pair_rows(names: list[str], pairs: Agreement) -> Table:
@@ -153,7 +182,7 @@ def _coverage_only(day: Day) -> list[Rule]:
 
 def _trends(days: dict[dt.date, list[Rule]]) -> Table:
     return [
-        {"date": date, "name": rule.name, **{measure: vars(rule).get(measure) for measure in TRENDS}}
+        {"date": date, "name": rule.name, **{measure: vars(rule).get(measure) for measure in TRENDS}} | _coverages(rule)
         for date in sorted(days)
         for rule in days[date]
     ]

@@ -85,8 +85,8 @@ class Scored:
             for rows in bins
         ]
 
-    def thresholds(self) -> Table:
-        scores = self.scores["student"]
+    def thresholds(self, model: str) -> Table:
+        scores = self.scores[model]
         thresholds = {round(float(np.quantile(scores, 1 - share)), 4) for share in THRESHOLD_SHARES}
         table = []
         for threshold in sorted(thresholds, reverse=True):
@@ -98,6 +98,7 @@ class Scored:
                         "flagged": flagged.mean(),
                         "precision": hits / flagged.sum(),
                         "recall": hits / self.labels.sum(),
+                        "gold_rows": len(scores),
                     }
                 )
         return table

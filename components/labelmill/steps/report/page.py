@@ -14,7 +14,7 @@ from labelmill.tables.writing import write_table
 
 MAPPED_RULES = 30
 ROLES = {"student": "candidate", "deployed": "", TEACHER.name: "teacher"} | {b.name: "baseline" for b in BASELINES}
-COMMAND = re.compile(r"`(labelmill [\w -]+|deploy)`")
+COMMAND = re.compile(r"`(labelmill [^`]+|deploy)`")
 
 
 def write_report(contents: Contents, path: Path) -> None:

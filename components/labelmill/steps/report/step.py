@@ -6,12 +6,14 @@ from pathlib import Path
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.errors import need_extras
+from labelmill.steps.report.headline import refresh_headlines
 from labelmill.store.evaluation import EVALUATE
 from labelmill.store.fingerprints import fingerprint
 from labelmill.store.outcome import Outcome, outcome_of
-from labelmill.store.reported import PAGE, REPORT, Reported
+from labelmill.store.reported import PAGE, REPORT, Reported, latest_report
 from labelmill.store.slots import stored_days
 from labelmill.store.verdict import VALIDATE
+from labelmill_serving import InputError
 
 TREND_DAYS = 60
 
@@ -41,4 +43,17 @@ def report(config: Config, date: dt.date | str) -> Outcome:
         return Reported(rules=contents.rules, next_steps=contents.steps)
 
     page = REPORT.produce(config, date, key, work).folder / PAGE
+    refresh_headlines(config)
     return outcome.model_copy(update={"report": str(page)})
+
+
+def find_report(config: Config, date: dt.date | None = None) -> Path:
+    """The page of a day, or the latest. One that can no longer be written again is given as it was stored."""
+    if date:
+        try:
+            return Path(str(report(config, date).report))
+        except InputError:
+            if REPORT.find(config, date) is None:
+                raise
+    refresh_headlines(config)
+    return REPORT.require(config, date).folder / PAGE if date else latest_report(config)

@@ -11,7 +11,7 @@ from labelmill_serving.columns import KINDS, ColumnKind, Kind, as_categories, as
 
 
 def check_columns(
-    day: Day, reference: Day | None, kept: dict[str, Kind], columns: Columns
+    day: Day, reference: Day | None, kept: dict[str, Kind], columns: Columns, not_features: set[str]
 ) -> tuple[dict[str, Kind], list[Finding]]:
     """The kinds that hold if the day passes or is accepted, and what was found."""
     findings = [
@@ -26,7 +26,7 @@ def check_columns(
     declared = columns.kinds()
     kinds: dict[str, Kind] = {}
     for name in day.summary.columns:
-        if name in columns.ignore:
+        if name in not_features:
             continue
         values = day.features([name])[name]
         seen = infer_kind(values)

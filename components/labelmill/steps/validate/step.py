@@ -9,12 +9,19 @@ from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.steps.validate import votes
 from labelmill.steps.validate.columns import check_columns
-from labelmill.steps.validate.tfdv import MIN_DRIFT_ROWS, check_with_tfdv
+from labelmill.steps.validate.drift import MIN_DRIFT_ROWS, check_drift
+from labelmill.steps.validate.gold import resolve_gold
+from labelmill.steps.validate.scope import Scope
+from labelmill.steps.validate.sources import check_names, check_sources
+from labelmill.steps.validate.tfdv import check_with_tfdv
+from labelmill.store.calendar import StoredDay, calendar, standing_of
 from labelmill.store.day import INGEST, Day
+from labelmill.store.exclusions import refuse_excluded
 from labelmill.store.fingerprints import fingerprint
-from labelmill.store.slots import Output, day_folder, stored_days
-from labelmill.store.verdict import VALIDATE, Finding, Verdict, warn
-from labelmill.store.window import LATE_GOLD_DAYS, Window
+from labelmill.store.ledger import adopt_days_gold
+from labelmill.store.pruning import retention_days
+from labelmill.store.slots import Output, day_folder
+from labelmill.store.verdict import GOLD_FILE, VALIDATE, Finding, Verdict, warn
 from labelmill_serving import InputError
 from labelmill_serving.columns import Kind
 from labelmill_serving.errors import DamagedError
@@ -29,44 +36,73 @@ class Acceptance(Document):
     content: str  # only these files are accepted
 
 
-class _Passed(NamedTuple):
-    day: Day
-    ingest: str
-    verdict: Verdict
+class _Features(NamedTuple):
+    kinds: dict[str, Kind]
+    tfdv: str | None
+    reference: dt.date | None
+    findings: list[Finding]
 
 
-def validate(config: Config, date: dt.date | str) -> Output[Verdict]:
-    """Check the day. A verdict that blocks is returned like any other."""
+def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output[Verdict]:
+    """Check the day. A verdict that blocks is returned like any other. With `quiet`, nothing is logged."""
     date = parse_date(date)
+    refuse_excluded(config, date)
     ingested = INGEST.require(config, date)
-    day = Day(date, ingested.folder, ingested.result)
-    earlier = _passed_before(config, date)
-    start = date - dt.timedelta(config.data.window_days - 1)
-    recent = [passed for passed in earlier if passed.day.date >= start]
-    reach = start - dt.timedelta(LATE_GOLD_DAYS)
-    older = [passed for passed in earlier if config.data.gold and reach <= passed.day.date < start]
-    window = {passed.day.date: passed.ingest for passed in recent} | {date: ingested.fingerprint}
-    usual = _since_acceptance(earlier[-REFERENCE_DAYS:])
-    accepted = _is_accepted(config, day)
+    adopt_days_gold(config)
+    today = StoredDay(Day(date, ingested.folder, ingested.result), "passed", ingested.fingerprint)
+    earlier = calendar(config, before=date)
+    scope = Scope.of(config, [*earlier, today], accepted=[])
+    if not scope.has_votes(today):
+        raise InputError(
+            f"no source of {date} is in use: it has {', '.join(list(today.day.summary.sources)[:20])}. "
+            "Check data.sources and data.retired."
+        )
+    usual = _since_acceptance(scope.passed[-REFERENCE_DAYS:])
+    accepted = _is_accepted(config, today.day)
+    gold_if_passed = resolve_gold(scope)
 
     def work(folder: Path) -> Verdict:
-        kinds, version, reference, findings = _check_features(config, day, usual, folder)
-        findings += _check_votes(config, day, [passed.day for passed in usual])
-        findings += _check_gold(day, [passed.day for passed in older + recent])
+        features = _check_features(scope, usual, folder)
+        findings = _once_each(_check_votes(scope, usual) + features.findings)
+        blocking = [finding for finding in features.findings + findings if finding.blocks]
+        final = scope
+        gold = gold_if_passed
+        if blocking:
+            judged = today if accepted else today._replace(standing=standing_of(blocking))
+            final = Scope.of(config, [*earlier, judged], accepted=findings if accepted else [])
+            gold = resolve_gold(final)
+        gold.labels.save(folder / GOLD_FILE)
+        used = {stored.day.date for stored in final.window} | set(gold.labels.date.tolist())
+        muted = {stored.day.date: final.muted(stored) for stored in final.days if stored.day.date in used}
         return Verdict(
-            findings=sorted(_once_each(findings), key=lambda finding: not finding.blocks),
+            findings=_once_each(blocking + findings),
             accepted=accepted,
-            kinds=kinds,
-            tfdv=version,
-            reference=reference,
-            window=window,
-            older={passed.day.date: passed.ingest for passed in older},
+            kinds=features.kinds,
+            tfdv=features.tfdv,
+            reference=features.reference,
+            window={stored.day.date: str(stored.ingest) for stored in final.window},
+            left_out=final.left_out,
+            muted={day: names for day, names in muted.items() if names},
+            since=final.since,
+            known_sources=final.known_sources,
+            retention_days=retention_days(config),
+            gold=gold.use,
+            gold_key=gold.key,
+            notes=gold.notes + final.notes,
         )
 
-    compared = [(passed.ingest, passed.verdict.kinds) for passed in usual]
-    key = fingerprint(window, [passed.ingest for passed in older], compared, accepted, config.validation)
-    output = VALIDATE.produce(config, date, key, work)
-    _log_findings(output.result)
+    key = fingerprint(
+        [stored.ingest for stored in scope.window],
+        scope.left_out,
+        [(stored.ingest, stored.verdict and stored.verdict.kinds) for stored in usual],
+        [scope.since, config.data.sources, config.data.retired, config.data.intermittent, retention_days(config)],
+        [gold_if_passed.key, gold_if_passed.use, gold_if_passed.notes],
+        accepted,
+        config.validation,
+    )
+    output = VALIDATE.produce(config, date, key, work, quiet=quiet)
+    if not quiet:
+        _log_findings(output.result)
     return output
 
 
@@ -86,65 +122,66 @@ def _is_accepted(config: Config, day: Day) -> bool:
     return path.exists() and Acceptance.read(path).content == day.summary.content
 
 
-def _passed_before(config: Config, date: dt.date) -> list[_Passed]:
-    passed = []
-    for other in stored_days(config):
-        if other < date and (verdict := VALIDATE.find(config, other)) and not verdict.result.blocking:
-            ingested = INGEST.find(config, other)
-            if ingested and ingested.fingerprint == verdict.result.window[other]:
-                day = Day(other, ingested.folder, ingested.result)
-                passed.append(_Passed(day, ingested.fingerprint, verdict.result))
-    return passed
-
-
-def _since_acceptance(days: list[_Passed]) -> list[_Passed]:
-    accepted = [index for index, passed in enumerate(days) if passed.verdict.accepted]
+def _since_acceptance(days: list[StoredDay]) -> list[StoredDay]:
+    accepted = [index for index, stored in enumerate(days) if stored.verdict and stored.verdict.accepted]
     return days[max(accepted, default=0) :]
 
 
-def _check_features(
-    config: Config, day: Day, usual: list[_Passed], folder: Path
-) -> tuple[dict[str, Kind], str | None, dt.date | None, list[Finding]]:
+def _check_features(scope: Scope, usual: list[StoredDay], folder: Path) -> _Features:
+    config = scope.config
+    day = scope.days[-1].day
     declared = config.columns.kinds()
-
-    def current(kinds: dict[str, Kind]) -> dict[str, Kind]:
-        return {name: declared.get(name, kinds[name]) for name in kinds if name not in config.columns.ignore}
-
-    kept = current(usual[-1].verdict.kinds) if usual else {}
-    large = [passed for passed in usual if passed.day.summary.rows >= MIN_DRIFT_ROWS]
+    earlier_kinds = usual[-1].verdict.kinds if usual and usual[-1].verdict else {}
+    rules = _rule_columns(scope, [*day.summary.columns, *earlier_kinds])
+    not_features = {*config.columns.ignore, *rules}
+    kept = {name: declared.get(name, kind) for name, kind in earlier_kinds.items() if name not in not_features}
+    large = [stored for stored in usual if stored.day.summary.rows >= MIN_DRIFT_ROWS]
     reference = (large or usual)[-1].day if usual else None
-    kinds, findings = check_columns(day, reference, kept, config.columns)
+
+    kinds, findings = check_columns(day, reference, kept, config.columns, not_features)
     if not kinds:
         raise InputError(f"every feature column of {day.date} is empty. Write the features again.")
+    for name in sorted(rules.intersection(day.summary.columns).difference(config.columns.ignore)):
+        message = (
+            f"Column {name!r} was a source, and is no longer in data.sources. It is not used. List it in "
+            "data.retired, or under columns if it is to be a feature."
+        )
+        findings.append(warn("former_source", name, message))
+
     shared = {name: kind for name, kind in kept.items() if reference and name in reference.summary.columns}
     version, more = check_with_tfdv(config, (day, kinds), (reference, shared) if reference and shared else None, folder)
-    # TFDV takes a column without values for a dropped one, and one that the reference day lacked for new.
+    if reference:
+        unchanged = {name: kind for name, kind in shared.items() if kinds.get(name) == kind}
+        more = check_drift(day, reference, unchanged) + more
+    # An empty column would also count as drifted or dropped, and TFDV takes one that the reference lacked for new.
     empty = {finding.subject for finding in findings if finding.code == "empty_column"}
     findings += [finding for finding in more if finding.subject not in empty and finding.code != "new_column"]
-    return kinds, version, reference.date if reference else None, findings
+    return _Features(kinds, version, reference.date if reference else None, findings)
 
 
-def _check_votes(config: Config, day: Day, usual: list[Day]) -> list[Finding]:
-    findings = votes.check_counts(day, usual)
+def _rule_columns(scope: Scope, columns: list[str]) -> set[str]:
+    """The columns that hold, or held, a rule's votes. Only declaring its kind makes such a column a feature."""
+    data = scope.config.data
+    rules = {name for name in columns if data.is_retired(name)}
+    if data.features == data.votes:
+        rules.update(set(columns) & set(scope.known_sources))
+    return rules - set(scope.config.columns.kinds())
+
+
+def _check_votes(scope: Scope, usual: list[StoredDay]) -> list[Finding]:
+    config = scope.config
+    day = scope.counted(scope.days[-1])
+    before = [scope.counted(stored) for stored in usual if scope.has_votes(stored)]
+    window = [scope.counted(stored) for stored in scope.window[:-1]]
+    findings = check_sources(day, before, window, config.data) + check_names(scope.known_sources, config.data)
     deployed = config.repository.history().deployed
-    if deployed and usual:
+    if deployed and before:
         try:
             scorer = config.repository.scorer(deployed)
         except DamagedError as error:
             return [*findings, warn("deployed_damaged", None, f"The votes were not compared with a model: {error}")]
-        findings += votes.check_against_model(day, usual, scorer, config.data.unvoted)
+        findings += votes.check_against_model(day, before, scorer, config.data.unvoted)
     return findings
-
-
-def _check_gold(day: Day, earlier: list[Day]) -> list[Finding]:
-    unmatched = Window([day], earlier).unmatched_gold[day.date]
-    if not unmatched:
-        return []
-    message = (
-        f"{unmatched} of {day.summary.gold.total} gold labels are unmatched: "
-        "their ids are in no day that passed validation. They are not used."
-    )
-    return [warn("unmatched_gold", None, message)]
 
 
 def _once_each(findings: list[Finding]) -> list[Finding]:
@@ -161,5 +198,9 @@ def _log_findings(verdict: Verdict) -> None:
         log.warning("%s%s", "Accepted: " if finding.blocks else "", finding.message)
     if len(warnings) > LOGGED_FINDINGS:
         log.warning("There are %d more warnings.", len(warnings) - LOGGED_FINDINGS)
+    for note in verdict.notes:
+        log.warning("%s", note)
+    if verdict.gold and verdict.gold.total:
+        log.info("gold: %s", verdict.gold.summary)
     checker = f"with TFDV {verdict.tfdv}" if verdict.tfdv else "without TFDV"
     log.info("validate: %s, %s", "blocked" if verdict.blocking else "passed", checker)

@@ -1,4 +1,4 @@
-"""Compares a day with its reference day in TensorFlow Data Validation, and words what it found."""
+"""Checks a day against its reference day's schema in TensorFlow Data Validation, and words what it found."""
 
 import tempfile
 from pathlib import Path
@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from labelmill.config import Config
+from labelmill.steps.validate.drift import MIN_DRIFT_ROWS
 from labelmill.steps.validate.tfdv_setup import UnavailableError
 from labelmill.steps.validate.tfdv_worker import worker
 from labelmill.store.day import Day
@@ -17,9 +18,7 @@ from labelmill_serving import InputError
 from labelmill_serving.columns import KINDS, Kind
 
 SAMPLE = 20_000
-MIN_DRIFT_ROWS = 200  # smaller days differ from each other by chance
-LIMITS = {"max_divergence": 0.1, "max_share_change": 0.2, "min_known": 0.9, "min_present": 0.9}
-MEASURES = {"JENSEN_SHANNON_DIVERGENCE": "Jensen-Shannon divergence", "L_INFTY": "largest change in a share"}
+LIMITS = {"min_known": 0.9, "min_present": 0.9}
 BROKEN_SCHEMA = {"SCHEMA_MISSING_COLUMN": "missing_column", "UNEXPECTED_DATA_TYPE": "wrong_type"}
 
 
@@ -36,7 +35,6 @@ def check_with_tfdv(
             **LIMITS,
             "folder": str(folder),
             "categorical": [name for name, kind in kinds.items() if KINDS[kind].has_categories],
-            "drift": enough,
             "day": _sample(*today, Path(scratch) / "day.parquet"),
             "reference": reference and _sample(*reference, Path(scratch) / "reference.parquet"),
         }
@@ -50,16 +48,9 @@ def check_with_tfdv(
             return None, [warn("tfdv_unavailable", None, f"{message} labelmill's own checks did.")]
     if reference is None:
         return version, []
-    findings = [
-        finding
-        for finding in _findings(anomalies, reference[0])
-        if finding.blocks or (enough and finding.subject in kinds)
+    return version, [
+        finding for finding in _findings(anomalies) if finding.blocks or (enough and finding.subject in kinds)
     ]
-    if not enough:
-        rows = min(day.summary.rows, reference[0].summary.rows)
-        message = f"Too few rows to measure drift: {rows}, and it takes {MIN_DRIFT_ROWS} on both days."
-        findings.append(warn("too_few_rows", None, message))
-    return version, findings
 
 
 def _sample(day: Day, kinds: dict[str, Kind], path: Path) -> str:
@@ -69,12 +60,7 @@ def _sample(day: Day, kinds: dict[str, Kind], path: Path) -> str:
     return str(path)
 
 
-def _findings(anomalies: dict[str, Any], reference: Day) -> list[Finding]:
-    measured = {
-        info["path"]["step"][0]: measurement
-        for info in anomalies.get("driftSkewInfo", [])
-        for measurement in info.get("driftMeasurements", [])
-    }
+def _findings(anomalies: dict[str, Any]) -> list[Finding]:
     findings = []
     for info in anomalies.get("anomalyInfo", {}).values():
         name = info["path"]["step"][0]
@@ -82,14 +68,7 @@ def _findings(anomalies: dict[str, Any], reference: Day) -> list[Finding]:
             kind = reason["type"]
             code = BROKEN_SCHEMA.get(kind, "anomaly")
             message = f"Column {name!r}: {reason['description']}"
-            if kind.startswith("COMPARATOR_") and name in measured:
-                drift = measured[name]
-                code = "drift"
-                message = (
-                    f"Column {name!r} has drifted since {reference.date}: {MEASURES[drift['type']]} "
-                    f"{drift['value']:.2f}; the limit is {drift['threshold']:.2f}."
-                )
-            elif kind == "SCHEMA_NEW_COLUMN":
+            if kind == "SCHEMA_NEW_COLUMN":
                 code = "new_column"
             blocks = kind in BROKEN_SCHEMA
             findings.append(Finding(blocks=blocks, code=code, subject=name, message=message[:400], origin="tfdv"))

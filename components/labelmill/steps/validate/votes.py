@@ -1,60 +1,33 @@
-"""Checks a day's votes against earlier days, and against the deployed model's scores."""
+"""Checks a day's votes against the deployed model's scores."""
 
 import numpy as np
 
 from labelmill.metrics.auc import auc, standard_error
 from labelmill.metrics.majority import plain_vote
-from labelmill.store.day import Day, Tally
+from labelmill.store.day import Day
 from labelmill.store.keys import set_aside
 from labelmill.store.rows import Rows
-from labelmill.store.verdict import Finding, block, warn
+from labelmill.store.verdict import COLLAPSED, INVERTED, Finding, block
 from labelmill_serving import Scorer
 
-MIN_VOTES = 20
-FLIP = 0.6  # a source's share of positive votes may move by this much
-COVERAGE_FLOOR = 0.2  # of the usual share of rows with a vote
 CERTAINTY = 3.0  # standard errors between an AUC and its limit, before it counts
-INVERTED = 0.45
+INVERTED_AUC = 0.45
 SIGNAL_FLOOR = 0.25  # of the usual AUC's lead over 0.5
 SAMPLE = 20_000
 
 
-def check_counts(day: Day, earlier: list[Day]) -> list[Finding]:
-    today = day.summary
-    findings = []
-    rows = sum(other.summary.rows for other in earlier)
-    for name, tally in today.sources.items():
-        usual = sum((other.summary.sources.get(name, Tally()) for other in earlier), Tally())
-        if earlier and not any(name in other.summary.sources for other in earlier):
-            findings.append(warn("new_source", name, f"Source {name!r} is new."))
-        if not tally.total:
-            findings.append(warn("silent_source", name, f"Source {name!r} cast no votes on {today.rows} rows."))
-        elif min(tally.total, usual.total) >= MIN_VOTES:
-            share = tally.positive / tally.total
-            before = usual.positive / usual.total
-            if abs(share - before) > FLIP:
-                message = (
-                    f"Source {name!r} looks inverted: {share:.0%} of its votes are positive, against "
-                    f"{before:.0%} on earlier days; the limit is a change of {100 * FLIP:.0f} points."
-                )
-                findings.append(block("votes_inverted", name, message))
-    if earlier:
-        for name in sorted(set(earlier[-1].summary.sources) - set(today.sources)):
-            message = f"Source {name!r} was there on {earlier[-1].date}, and is absent: retired, or silent."
-            findings.append(warn("retired_source", name, message))
-        before = sum(other.summary.voted_rows for other in earlier) / rows
-        if before * today.rows >= MIN_VOTES and today.voted_rows / today.rows < COVERAGE_FLOOR * before:
-            message = (
-                f"The votes collapsed: {today.voted_rows / today.rows:.1%} of rows have one, against "
-                f"{before:.1%} on earlier days; the limit is {COVERAGE_FLOOR * before:.1%}."
-            )
-            findings.append(block("votes_collapsed", None, message))
-    return findings
-
-
 def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: str) -> list[Finding]:
-    """Votes that used to agree with the deployed model must not now oppose it, or be unrelated to it."""
-    sources = sorted({name for other in [day, *earlier] for name in other.summary.sources})
+    """Votes that used to agree with the deployed model must not now oppose it, or be unrelated to it.
+
+    Only the sources that vote both now and then are compared. What a new or a lost source does is the gate's concern.
+    """
+    sources = [
+        name
+        for name, tally in day.summary.sources.items()
+        if tally.total and any(other.coverage(name).hits for other in earlier)
+    ]
+    if not sources:
+        return []
     kinds = {column.name: column.kind for column in scorer.columns}
     now = Rows.of([day]).sample(SAMPLE)
     scores = scorer.score(now.features(kinds))
@@ -70,13 +43,13 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: s
     for name, cast, old in [(None, overall, old_overall), *zip(sources, votes.T, old_votes.T, strict=True)]:
         seen, margin = _agreement(cast, scores)
         usual, old_margin = _agreement_within(days, old, old_scores)
-        if seen + margin < INVERTED and usual - old_margin > 0.5:
+        if seen + margin < INVERTED_AUC and usual - old_margin > 0.5:
             who = "The votes look" if name is None else f"Source {name!r} looks"
             message = (
                 f"{who} inverted: their AUC against the deployed model's scores is {seen:.2f}, and was "
-                f"{usual:.2f} on earlier days; the limit is {INVERTED}."
+                f"{usual:.2f} on earlier days; the limit is {INVERTED_AUC}."
             )
-            findings.append(block("votes_inverted", name, message))
+            findings.append(block(INVERTED, name, message))
 
     # The model fits the rows that it trained on too well for them to say what is usual.
     aside = set_aside(past.keys)
@@ -88,7 +61,7 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: s
             f"The votes no longer follow the features: their AUC against the deployed model's scores is "
             f"{seen:.2f}, and was {usual:.2f} on earlier days; the limit is {limit:.2f}. Are the ids aligned?"
         )
-        findings.append(block("votes_collapsed", None, message))
+        findings.append(block(COLLAPSED, None, message))
     return findings
 
 

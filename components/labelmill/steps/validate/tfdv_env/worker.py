@@ -21,7 +21,6 @@ import pyarrow.parquet as pq
 import tensorflow_data_validation as tfdv
 from google.protobuf import json_format, text_format
 from tensorflow_data_validation.statistics import stats_impl
-from tensorflow_metadata.proto.v0 import schema_pb2
 
 
 def statistics(path: str) -> Any:
@@ -48,10 +47,6 @@ def infer_schema(stats: Any, request: dict[str, Any]) -> Any:
             feature.distribution_constraints.min_domain_mass = request["min_known"]
         else:
             feature.ClearField("domain_info")
-        if request["drift"] and categorical:
-            feature.drift_comparator.infinity_norm.threshold = request["max_share_change"]
-        elif request["drift"] and feature.type == schema_pb2.FLOAT:
-            feature.drift_comparator.jensen_shannon_divergence.threshold = request["max_divergence"]
     return schema
 
 
@@ -60,7 +55,7 @@ def answer(request: dict[str, Any]) -> Any:
     stats = statistics(request["day"])
     previous = statistics(request["reference"]) if request["reference"] else None
     schema = infer_schema(previous or stats, request)
-    anomalies = tfdv.validate_statistics(stats, schema, previous_statistics=previous)
+    anomalies = tfdv.validate_statistics(stats, schema)
     (folder / "statistics.pb").write_bytes(stats.SerializeToString())
     (folder / "schema.pbtxt").write_text(text_format.MessageToString(schema), "utf-8")
     (folder / "anomalies.pbtxt").write_text(text_format.MessageToString(anomalies), "utf-8")

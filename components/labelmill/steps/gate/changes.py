@@ -1,0 +1,105 @@
+"""What has changed about the sources since a version was trained."""
+
+import datetime as dt
+
+import numpy as np
+
+from labelmill.config import Config
+from labelmill.metrics.shares import Share, differ, doubled_or_halved
+from labelmill.store.day import Tally
+from labelmill.store.evaluation import Change
+from labelmill.store.exclusions import excluded_days
+from labelmill.store.rows import identities
+from labelmill.store.snapshots import Snapshot
+from labelmill.store.verdict import Verdict
+from labelmill.store.window import Window
+from labelmill_serving.repository import Metadata
+
+SLIGHT = 0.02  # of a day's votes; crowd workers come and go all the time
+POLARITY_SHIFT = 0.25  # in a source's share of positive votes
+EDITED_ROWS = 3
+
+
+def baseline_of(config: Config, deployed: str, window_start: dt.date) -> str:
+    """The version that slow changes are measured from.
+
+    Each promotion on votes alone may lose a little, and a new source takes a whole window to gain its full weight. So
+    this goes back to the last version that gold or an operator vouched for, or to the last one before the window.
+    """
+    repository = config.repository
+    history = repository.history()
+    kept = repository.versions()
+    excluded = excluded_days(config)
+    version = deployed
+    while repository.metadata(version).date >= window_start:
+        earlier = history.promoted_on_votes_over(version)
+        if earlier is None or earlier not in kept or excluded & set(repository.metadata(earlier).trained_days):
+            break
+        kept.remove(version)
+        version = earlier
+    return version
+
+
+def changes_since(
+    config: Config, metadata: Metadata, snapshot: Snapshot | None, verdict: Verdict, window: Window
+) -> list[Change]:
+    known = list(metadata.source_weights)
+    found = {name: "new" for name in window.sources if name not in known}
+    found |= {name: "retired" for name in known if not config.data.is_in_use(name)}
+    edited = [name for name in known if _declared_edited(name, metadata, snapshot, verdict)]
+    shifted = []
+    if snapshot:
+        edited += _votes_differ(snapshot, metadata, window)
+        shifted = [name for name in known if not config.data.is_intermittent(name) and _shifted(name, snapshot, window)]
+    found = dict.fromkeys(shifted, "shifted") | dict.fromkeys(edited, "edited") | found
+    found |= {str(day): "excluded" for day in sorted(excluded_days(config) & set(metadata.trained_days))}
+    return [Change.model_validate({"kind": kind, "subject": subject}) for subject, kind in found.items()]
+
+
+def is_slight(changes: list[Change], snapshot: Snapshot | None, window: Window) -> bool:
+    """Whether the sources that changed cast hardly any votes, then or now."""
+    if any(change.kind == "excluded" for change in changes):
+        return False
+    names = {change.subject for change in changes}
+    days = [window.days[-1].summary.sources]
+    if snapshot:
+        days.append(snapshot.record.last_day)
+    for tallies in days:
+        changed = sum(tally.total for name, tally in tallies.items() if name in names)
+        if changed > SLIGHT * sum(tally.total for tally in tallies.values()):
+            return False
+    return True
+
+
+def _declared_edited(name: str, metadata: Metadata, snapshot: Snapshot | None, verdict: Verdict) -> bool:
+    since = verdict.since.get(name)
+    known_since = snapshot.record.since.get(name) if snapshot else None
+    return since is not None and since != known_since and since > min(metadata.trained_days)
+
+
+def _votes_differ(snapshot: Snapshot, metadata: Metadata, window: Window) -> list[str]:
+    """The sources that now vote otherwise on rows that have not changed."""
+    today = np.datetime64(window.days[-1].date)
+    latest = window.for_the_gate["proxy_auc"]
+    latest = latest.where(
+        np.isin(latest.keys, snapshot.keys) & (latest.dates().to_numpy(zero_copy_only=False) == today)
+    )
+    if not len(latest):
+        return []
+    now = latest.identities({column.name: column.kind for column in metadata.columns})
+    then = identities(snapshot.keys, snapshot.features)[::-1]  # so that a row's last copy is the one found
+    _, ours, theirs = np.intersect1d(now, then, return_indices=True)
+    sources = snapshot.record.sources
+    differing = (latest.votes(sources)[ours] != snapshot.votes[::-1][theirs]).sum(axis=0)
+    return [name for name, count in zip(sources, differing, strict=True) if count >= EDITED_ROWS]
+
+
+def _shifted(name: str, snapshot: Snapshot, window: Window) -> bool:
+    then = snapshot.record.last_day.get(name, Tally())
+    day = window.days[-1]
+    now = day.summary.sources.get(name, Tally())
+    if doubled_or_halved(day.coverage(name), Share(then.total, snapshot.record.last_day_rows)):
+        return True
+    positive_now = Share(now.positive, now.total)
+    positive_then = Share(then.positive, then.total)
+    return abs(positive_now.value - positive_then.value) >= POLARITY_SHIFT and differ(positive_now, positive_then)

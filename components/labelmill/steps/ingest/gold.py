@@ -1,0 +1,145 @@
+"""Enters gold files in the ledger: the day's own, and any for earlier dates that are new or have changed."""
+
+import datetime as dt
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from labelmill import tables
+from labelmill.config import Config
+from labelmill.config.dates import fill_date
+from labelmill.errors import UnreachableError
+from labelmill.steps.ingest.classes import is_plausible
+from labelmill.steps.ingest.files import content_of, name_of
+from labelmill.steps.ingest.labels import read_gold
+from labelmill.store.day import GOLD_SCHEMA, Tally
+from labelmill.store.fingerprints import fingerprint
+from labelmill.store.labels import Purpose
+from labelmill.store.ledger import (
+    ARRIVALS,
+    LABELS_FILE,
+    LEDGER_SCHEMA,
+    Arrival,
+    adopt_days_gold,
+    in_ledger_form,
+    labels_of,
+    purposes_of,
+)
+from labelmill.store.pruning import retention_days
+from labelmill.store.slots import stored_days
+from labelmill_serving import InputError
+
+POOLED_DAYS = 30  # small files of one class are judged together over this span
+
+
+class GoldFile(NamedTuple):
+    date: dt.date
+    path: str  # as the config spells it
+    key: str
+    labels: pa.Table  # of `GOLD_SCHEMA`
+    error: str | None = None
+
+
+def read_new_gold(config: Config, date: dt.date) -> list[GoldFile]:
+    """The files up to `date` that the ledger lacks as they are now. Only a fault in the day's own is raised."""
+    new = []
+    for arrived, path in _paths(config, date).items():
+        files = tables.locate(path, config.folder)
+        if not files:
+            continue
+        content = content_of(files)
+        key = fingerprint(path, content, config.data.id, config.data.vote_values)
+        entry = ARRIVALS.cached(config, arrived, key)
+        if entry and not entry.result.error:
+            continue
+        try:
+            new.append(GoldFile(arrived, path, key, _read(config, files, arrived)))
+        except InputError as error:
+            if arrived == date or isinstance(error, UnreachableError):
+                raise
+            new.append(GoldFile(arrived, path, key, GOLD_SCHEMA.empty_table(), str(error)))
+        if content_of(files) != content:
+            raise UnreachableError(f"{name_of(files)} changed while it was read. Run this again once it is whole.")
+    return new
+
+
+def enter_gold(config: Config, date: dt.date, files: list[GoldFile], votes: Tally) -> None:
+    """`date` is the day that is being run. Its `votes` show how common each class is."""
+    adopt_days_gold(config)
+    for file in files:
+        _enter(config, date, file, votes)
+
+
+def _paths(config: Config, date: dt.date) -> dict[dt.date, str]:
+    """Each date's path, oldest first. A path that several dates share belongs to the last of them."""
+    if not config.data.gold:
+        return {}
+    dates = {date - dt.timedelta(back) for back in range(retention_days(config))}
+    dates |= {day for day in stored_days(config) if day < date}
+    last_date = {fill_date(config.data.gold, day): day for day in sorted(dates)}
+    return {day: path for path, day in last_date.items()}
+
+
+def _read(config: Config, files: list[str], arrived: dt.date) -> pa.Table:
+    data = config.data
+    id_names = [data.id, "id"]
+    # Row numbers only identify the rows of the features' own file.
+    if data.id == tables.ROW_NUMBER and files != tables.locate(fill_date(data.features, arrived), config.folder):
+        id_names = ["id"]
+    return read_gold(tables.read_table(files, id_names), name_of(files), data, arrived)
+
+
+def _enter(config: Config, date: dt.date, file: GoldFile, votes: Tally) -> None:
+    def write(folder: Path) -> Arrival:
+        entry = None if ARRIVALS.damaged(config, file.date) else ARRIVALS.find(config, file.date)
+        labels = labels_of(entry) if entry else LEDGER_SCHEMA.empty_table()
+        notes: list[str] = []
+        if not file.error:
+            labels = _replace(labels, _with_purposes(config, file, votes, notes), file.path, notes)
+        pq.write_table(labels, folder / LABELS_FILE)
+        tally = Tally.of(labels["label"].to_numpy())
+        return Arrival(tally=tally, pattern=config.data.gold, collected_on=date, notes=notes, error=file.error)
+
+    ARRIVALS.produce(config, file.date, file.key, write, reusable=lambda entry: entry.error == file.error, quiet=True)
+
+
+def _with_purposes(config: Config, file: GoldFile, votes: Tally, notes: list[str]) -> pa.Table:
+    purposes = purposes_of(config, file.labels["key"].to_numpy(), file.date)
+    unasked = purposes == Purpose.SAMPLE
+    tally = Tally.of(file.labels["label"].to_numpy()[unasked])
+    if tally.total and _is_one_class(config, file.date, tally, votes):
+        purposes[unasked] = Purpose.ONE_CLASS.value
+        only = "positive" if tally.positive else "negative"
+        notes.append(
+            f"{file.path}: all {tally.total} gold labels are of one class ({only}). They are kept, and count once "
+            "the other class has labels too: `labelmill queue` picks rows. "
+            "They are no fair sample, so they are left out of the rules' accuracies, and will skew calibration."
+        )
+    return in_ledger_form(file.labels, purposes, file.path)
+
+
+def _is_one_class(config: Config, date: dt.date, tally: Tally, votes: Tally) -> bool:
+    """Whether the labels are all of one class, by more than chance would explain."""
+    if tally.positive and tally.negative:
+        return False
+    entries = [ARRIVALS.find(config, date - dt.timedelta(back)) for back in range(1, POOLED_DAYS)]
+    before = sum((entry.result.tally for entry in entries if entry), Tally())
+    pooled = tally + before
+    if pooled.positive and pooled.negative:
+        return not is_plausible(tally, before) and not is_plausible(tally, votes)
+    return not is_plausible(pooled, votes if votes.total else Tally(positive=1, negative=1))
+
+
+def _replace(entered: pa.Table, labels: pa.Table, path: str, notes: list[str]) -> pa.Table:
+    """A file's labels replace those that it held before. Answers to the queue stay, and so do other files' labels."""
+    was_in_file = pc.equal(entered["file"], path).to_numpy()
+    is_in_file = np.isin(entered["key"].to_numpy(), labels["key"].to_numpy())
+    unasked = np.isin(entered["purpose"].to_numpy(), [Purpose.SAMPLE, Purpose.ONE_CLASS])
+    if withdrawn := int((was_in_file & unasked & ~is_in_file).sum()):
+        notes.append(f"{path} has changed: {withdrawn} labels that it held are no longer in it, and are withdrawn.")
+    stays = ~was_in_file | (~unasked & ~is_in_file)
+    return pa.concat_tables([entered.filter(pa.array(stays, pa.bool_())), labels])
