@@ -32,6 +32,7 @@ from typer.testing import CliRunner
 
 import labelmill
 from labelmill.cli import app
+from labelmill.integrations.tensorflow import start_tensorflow
 from labelmill.pipeline.day import catch_up
 from labelmill.store.evaluation import EVALUATE, NEEDS_REVIEW
 from projects import DATE, print_heading, print_row
@@ -218,6 +219,7 @@ def main() -> None:
     parser.add_argument("--summarise", type=Path, nargs="+", default=[], metavar="LOG")
     arguments = parser.parse_args()
     logging.getLogger("labelmill").setLevel(logging.ERROR)
+    start_tensorflow()
 
     results = [json.loads(line) for log in arguments.summarise for line in log.read_text().splitlines()]
     for name in arguments.tasks:

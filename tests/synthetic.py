@@ -15,6 +15,7 @@ from labelmill import load_config
 from labelmill.cli import app
 from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest
+from labelmill.store.window import open_window
 
 DAYS = [dt.date(2026, 1, 1) + dt.timedelta(offset) for offset in range(120)]
 LABELMILL = str(Path(sys.executable).with_name("labelmill"))
@@ -108,6 +109,9 @@ class Project:
     def check(self, day):
         ingest(self.config, day)
         return validate(self.config, day).result
+
+    def window(self, day):
+        return open_window(self.config, self.check(day))
 
     def cli(self, *arguments):
         return CliRunner().invoke(app, [*map(str, arguments), "-c", str(self.path)], catch_exceptions=False)

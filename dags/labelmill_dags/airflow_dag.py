@@ -18,7 +18,7 @@ Trains a model on one day's rule votes, and deploys it if it beats the deployed 
 | You see | It means | Do |
 |---|---|---|
 | all green | a new model is deployed | **outcome** logs the AUCs, the weights and a link to the report. |
-| **promoted** skipped | the deployed model was kept | Nothing. **outcome** says why. |
+| **promoted** skipped | the deployed model was kept | **outcome** says why, and if it needs a review. |
 | **wait_for_files** waiting or failed | the day's files have not come | Check the job that writes them. |
 | **ingest** failed | a file was refused | Its log names the file and the fault. Fix that, then clear the task. |
 | **validate** failed | the day is blocked | Fix the files and clear **ingest**, or run `labelmill accept`. |

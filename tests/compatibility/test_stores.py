@@ -100,3 +100,12 @@ def test_the_next_day_trains_on_its_days_and_gold(project, monkeypatch):
     tuning = window.training.keys[window.training.gold >= 0]
     assert len(tuning) > 0
     assert np.isin(tuning, project.repository.trained_keys(outcome["version"])).all()
+
+
+def test_every_stored_label_enters_the_ledger_even_from_a_blocked_day(project):
+    records = [json.loads(path.read_text()) for path in project.folder.glob("store/days/*/*/ingest.json")]
+    stored = sum(sum(record["result"]["gold"].values()) for record in records)
+    features, votes, _ = make_rows(120, seed=3, prefix="new")
+    project.write(DAYS[9], features=features, votes=votes)
+    use = project.check(DAYS[9]).gold
+    assert use.total == stored == use.tuning + use.gate + use.unused.get("blocked", 0)

@@ -63,6 +63,7 @@ class Evaluation(BaseModel):
     votes: VoteEvidence | None = None  # where there is a deployed model, and recent gold does not settle it alone
     gone_columns: list[str] = []  # the deployed model needs them, and the day has none
     gold: Tally = Tally()  # the labels that neither model trained on
+    gold_trained_on: int = 0  # the gate's other labels, which came after the deployed model had trained on their rows
 
     def is_at_chance(self, min_auc: float) -> bool:
         """Whether the candidate's AUC is under `min_auc`, or within two standard errors of a half."""

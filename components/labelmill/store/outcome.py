@@ -71,6 +71,11 @@ def decided(config: Config, date: dt.date, event: Event) -> Outcome:
     student = DISTILL.require(config, date).result
     verdict = VALIDATE.require(config, date).result
     warnings = [f"The {name} baseline failed: {why}" for name, why in evaluation.failures.items()]
+    if evaluation.gold_trained_on:
+        warnings.append(
+            f"{evaluation.gold_trained_on} of the gate's labels are for rows that version "
+            f"{evaluation.deployed_version} trained on. They count once it is replaced."
+        )
     if evaluation.gone_columns and event.action != "promoted":
         names = ", ".join(map(repr, evaluation.gone_columns))
         warnings.append(

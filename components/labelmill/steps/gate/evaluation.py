@@ -78,6 +78,7 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
             votes=votes,
             gone_columns=gone_columns(scorers["deployed"], verdict) if rival else [],
             gold=Tally.of(gold.labels),
+            gold_trained_on=int(np.isin(window.gate_labels.key, seen).sum()),
         )
 
     sources = [verdict.since, config.data.sources, config.data.retired, config.data.intermittent]

@@ -7,7 +7,8 @@ from labelmill.store.evaluation import NEEDS_REVIEW, Change, Comparison, VoteEvi
 METRIC = "proxy_auc"
 # Rank correlations of the two models.
 UNRELATED = 0.5  # below this the votes are never trusted to choose
-ALIKE = 0.97  # below this they are not trusted to choose after a change, unless every judge agrees
+DIFFERENT = 0.9  # below this a promotion takes every judge, since a rule may have changed unseen
+ALIKE = 0.98  # below this, after a change, so does keeping the deployed model without a review
 SHOWN_NAMES = 5
 CHANGE_WORDS = {
     "new": "new",
@@ -72,7 +73,7 @@ def _doubt(evidence: VoteEvidence, today: Comparison, decision: Decision, gate: 
     )
     if correlation < UNRELATED:
         return ranked_apart
-    if not evidence.deployed_predates_change or correlation >= ALIKE:
-        return None
-    holds_its_own = bool(against_deployed) and all(fixed.low > -gate.tolerance for fixed in against_deployed)
-    return None if decision.promote and holds_its_own else ranked_apart
+    falls_short = any(fixed.low <= -gate.tolerance for fixed in against_deployed)
+    if evidence.deployed_predates_change and correlation < ALIKE:
+        return None if decision.promote and against_deployed and not falls_short else ranked_apart
+    return ranked_apart if correlation < DIFFERENT and decision.promote and falls_short else None

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass
+from functools import cached_property
 
 from labelmill.config import Config
 from labelmill.store.calendar import StoredDay
@@ -51,7 +52,7 @@ class Scope:
         return [
             name
             for name in day.summary.sources
-            if not self.config.data.is_in_use(name) or day.date < self.since.get(name, day.date)
+            if name in self._out_of_use or day.date < self.since.get(name, day.date)
         ]
 
     def counted(self, stored: StoredDay) -> Day:
@@ -60,21 +61,21 @@ class Scope:
     def has_votes(self, stored: StoredDay) -> bool:
         return len(self.muted(stored)) < len(stored.day.summary.sources)
 
-    @property
+    @cached_property
     def passed(self) -> list[StoredDay]:
         """The earlier days that can be trained on, or compared with."""
         return [stored for stored in self.days[:-1] if stored.standing == "passed" and stored.ingest]
 
-    @property
+    @cached_property
     def start(self) -> dt.date:
         return self.days[-1].day.date - dt.timedelta(self.config.data.window_days - 1)
 
-    @property
+    @cached_property
     def window(self) -> list[StoredDay]:
         earlier = [stored for stored in self.passed if stored.day.date >= self.start and self.has_votes(stored)]
         return [*earlier, self.days[-1]]
 
-    @property
+    @cached_property
     def left_out(self) -> dict[dt.date, str]:
         used = {stored.day.date for stored in self.window}
         return {
@@ -83,7 +84,7 @@ class Scope:
             if stored.day.date >= self.start and stored.day.date not in used
         }
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
         named = [f"{date} ({why})" for date, why in self.left_out.items()]
         if not named:
@@ -91,9 +92,13 @@ class Scope:
         more = f", and {len(named) - SHOWN_DAYS} earlier days" if len(named) > SHOWN_DAYS else ""
         return [f"The window leaves out {', '.join(named[-SHOWN_DAYS:])}{more}."]
 
-    @property
+    @cached_property
     def known_sources(self) -> list[str]:
         names: set[str] = set()
         for stored in self.days:
             names.update(stored.day.summary.sources, stored.verdict.known_sources if stored.verdict else [])
         return sorted(names)
+
+    @cached_property
+    def _out_of_use(self) -> set[str]:
+        return {name for name in self.known_sources if not self.config.data.is_in_use(name)}

@@ -152,7 +152,10 @@ def _check_features(scope: Scope, usual: list[StoredDay], folder: Path) -> _Feat
     version, more = check_with_tfdv(config, (day, kinds), (reference, shared) if reference and shared else None, folder)
     if reference:
         unchanged = {name: kind for name, kind in shared.items() if kinds.get(name) == kind}
-        more = check_drift(day, reference, unchanged) + more
+        drift = check_drift(day, reference, unchanged)
+        # TFDV's limits on unknown and missing values make no allowance for chance, or for a long tail of categories.
+        drifted = {finding.subject for finding in drift}
+        more = drift + [finding for finding in more if finding.code != "anomaly" or finding.subject in drifted]
     # An empty column would also count as drifted or dropped, and TFDV takes one that the reference lacked for new.
     empty = {finding.subject for finding in findings if finding.code == "empty_column"}
     findings += [finding for finding in more if finding.subject not in empty and finding.code != "new_column"]
@@ -180,7 +183,8 @@ def _check_votes(scope: Scope, usual: list[StoredDay]) -> list[Finding]:
             scorer = config.repository.scorer(deployed)
         except DamagedError as error:
             return [*findings, warn("deployed_damaged", None, f"The votes were not compared with a model: {error}")]
-        findings += votes.check_against_model(day, before, scorer, config.data.unvoted)
+        known = list(config.repository.metadata(deployed).source_weights)
+        findings += votes.check_against_model(day, before, scorer, known, config.data.unvoted)
     return findings
 
 

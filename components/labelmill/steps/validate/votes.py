@@ -16,10 +16,11 @@ SIGNAL_FLOOR = 0.25  # of the usual AUC's lead over 0.5
 SAMPLE = 20_000
 
 
-def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: str) -> list[Finding]:
+def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, known: list[str], unvoted: str) -> list[Finding]:
     """Votes that used to agree with the deployed model must not now oppose it, or be unrelated to it.
 
-    Only the sources that vote both now and then are compared. What a new or a lost source does is the gate's concern.
+    Only the sources that vote both now and then are compared, and the overall vote only counts those that the model
+    has `known` from the first of the earlier days. What a new or a lost source does is the gate's concern.
     """
     sources = [
         name
@@ -32,11 +33,12 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, unvoted: s
     now = Rows.of([day]).sample(SAMPLE)
     scores = scorer.score(now.features(kinds))
     votes = now.votes(sources)
-    overall = plain_vote(votes, unvoted)
+    established = [name in known and name in earlier[0].summary.sources for name in sources]
+    overall = plain_vote(votes[:, established], unvoted)
     past = Rows.of(earlier).sample(SAMPLE)
     old_scores = scorer.score(past.features(kinds))
     old_votes = past.votes(sources)
-    old_overall = plain_vote(old_votes, unvoted)
+    old_overall = plain_vote(old_votes[:, established], unvoted)
 
     days = np.repeat(np.arange(len(past.parts)), [len(rows) for _, rows in past.parts])
     findings = []

@@ -4,6 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from labelmill.integrations.webhook import announce
+from labelmill.store.outcome import Outcome
 from synthetic import DAYS
 
 
@@ -45,3 +47,10 @@ def test_a_blocked_day_and_a_stale_model_are_announced(trained, webhook):
     assert (blocked["event"], stale["event"]) == ("blocked", "stale")
     assert "&lt;!channel&gt;" in blocked["text"]
     assert "29 days old" in stale["text"]
+
+
+def test_a_review_is_announced(trained, webhook):
+    reason = "What changed: 'rain' (new)."
+    announce(trained.config, Outcome(date=str(DAYS[2]), status="kept", reason_code="needs_review", reason=reason))
+    (message,) = webhook.received
+    assert (message["event"], reason in message["text"]) == ("needs_review", True)

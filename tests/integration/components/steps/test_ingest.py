@@ -71,7 +71,7 @@ def test_late_gold_finds_its_row_and_the_latest_label_wins(project):
     dates = [day.date for day, rows in gold.parts for _ in rows]
     found = set(zip(dates, gold.ids().to_pylist(), gold.gold.tolist(), strict=True))
     assert found == {(DAYS[0], "r1", 1), (DAYS[0], "r2", 1), (DAYS[2], "r3", 0)}
-    assert any("1 of 3 gold labels are unmatched" in finding.message for finding in verdict.findings)
+    assert any("1 of 3 gold labels are unmatched" in warning for warning in verdict.warnings)
 
 
 def test_most_gold_is_set_aside_and_the_rest_is_for_tuning(project):
@@ -93,7 +93,7 @@ FAULTS = {
     "stray votes": (lambda p, f, v, g: p.write(DAYS[1], features=f[5:]), ["votes.csv", "5 of 400", "no features"]),
     "unknown vote": (lambda p, f, v, g: p.write(DAYS[1], votes=v.assign(fair=7)), ["votes.csv", "'fair'", "'7'"]),
     "one-class votes": (lambda p, f, v, g: p.write(DAYS[1], votes=v.replace(0, -1)), ["one class", "data.unvoted"]),
-    "one-class gold": (lambda p, f, v, g: p.write(DAYS[1], gold=g.assign(label=1)), ["gold.csv", "one class"]),
+    "unknown gold": (lambda p, f, v, g: p.write(DAYS[1], gold=g.assign(label=7)), ["gold.csv", "'7'"]),
     "empty file": (lambda p, f, v, g: _empty(p, "features.csv"), ["features.csv", "empty"]),
     "header only": (lambda p, f, v, g: p.write(DAYS[1], votes=v[:0]), ["votes.csv", "no rows"]),
     "no id column": (lambda p, f, v, g: p.write(DAYS[1], features=f.drop(columns="id")), ["no id column"]),

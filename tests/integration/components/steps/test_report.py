@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +105,35 @@ def test_a_blocked_day_has_a_report(trained, page):
     assert page.inner_text("h1") == "Blocked: version 2 stays deployed"
     assert f"labelmill accept --date {DAYS[2]}" in page.inner_text("#summary ol")
     assert page.locator("#rule-table tbody tr").count() == 4
+
+
+def test_a_blocked_days_table_flags_the_inverted_rule(trained):
+    _, votes, _ = trained.write_day(DAYS[2])
+    trained.write(DAYS[2], votes=votes.replace({"big_spender": {1: 0}}))
+    rules = table_beside(trained.run(DAYS[2], status=3)["report"], "rules").set_index("name")
+    assert rules["flags"].dropna().to_dict() == {"big_spender": "inverted"}
+
+
+def test_a_headline_names_the_version_that_is_deployed_now(trained):
+    def headline(*options):
+        page = Path(trained.cli("report", "--no-open", *options).stdout.strip()).read_text()
+        return re.search("<h1.*?>(.*)</h1>", page)[1]
+
+    assert headline("--date", DAYS[0]) == "Promoted: version 1 was deployed; version 2 is now"
+    stored = Path(trained.run(DAYS[1])["report"])
+    trained.cli("rollback")
+    assert "Promoted: version 2 was deployed; version 1 is now" in stored.read_text()
+    assert headline("--date", DAYS[0]) == "Promoted: version 1 is deployed"
+    report = trained.run(DAYS[1])["report"]
+    assert headline() == "Kept: version 1 stays deployed"
+    assert set(table_beside(report, "thresholds").version) == {1, 2}
+    assert all(f"Thresholds of version {version}" in Path(report).read_text() for version in "12")
+
+
+def test_coverage_is_the_windows_in_the_report_as_in_the_json(faulty):
+    rules = table_beside(faulty.outcome["report"], "rules").set_index("name")
+    assert rules.coverage["loud"] == faulty.outcome["sources"]["loud"]["coverage"] == pytest.approx(0.25, abs=0.02)
+    assert rules.day_coverage["loud"] == pytest.approx(0.45, abs=0.02)
 
 
 def test_planted_faults_are_flagged_and_no_sound_rule_is(faulty):

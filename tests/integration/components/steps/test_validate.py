@@ -38,7 +38,6 @@ def test_drift_only_warns(second_day):
     verdict = second_day(features=lambda table: table.assign(amount=table.amount + 60, plan="pro"))
     assert not verdict.blocking
     for column in ("amount", "plan"):
-        assert found(verdict)["drift", column].origin == "tfdv"
         assert "the limit is" in found(verdict)["drift", column].message
 
 

@@ -5,6 +5,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from candidates import offer
 from labelmill import InputError
+from labelmill_serving.server.deployment import find_repository
 from synthetic import DAYS, Project
 
 
@@ -56,3 +57,8 @@ def test_any_order_of_promote_rollback_deploy_and_resume(two_days, tmp_path_fact
             self.events = history.events
 
     run_state_machine_as_test(Machine, settings=settings(max_examples=25, stateful_step_count=15))
+
+
+def test_a_server_finds_a_repository_by_the_historys_copy(trained):
+    (trained.repository.path / "history.json").unlink()
+    assert find_repository(trained.config.store_path).require_deployed() == "2"
