@@ -1,7 +1,5 @@
 """What has changed about the sources since a version was trained."""
 
-import datetime as dt
-
 import numpy as np
 
 from labelmill.config import Config
@@ -20,18 +18,20 @@ POLARITY_SHIFT = 0.25  # in a source's share of positive votes
 EDITED_ROWS = 3
 
 
-def baseline_of(config: Config, deployed: str, window_start: dt.date) -> str:
+def baseline_of(config: Config, deployed: str) -> str:
     """The version that slow changes are measured from.
 
     Each promotion on votes alone may lose a little, and a new source takes a whole window to gain its full weight. So
-    this goes back to the last version that gold or an operator vouched for, or to the last one before the window.
+    this goes back to the last version that gold or an operator vouched for, or to the last one from before the deployed
+    version's window. It stays where it is for as long as the deployed version does.
     """
     repository = config.repository
     history = repository.history()
     kept = repository.versions()
     excluded = excluded_days(config)
+    window_start = min(repository.metadata(deployed).trained_days)
     version = deployed
-    while repository.metadata(version).date >= window_start:
+    while repository.metadata(version).date > window_start:
         earlier = history.promoted_on_votes_over(version)
         if earlier is None or earlier not in kept or excluded & set(repository.metadata(earlier).trained_days):
             break

@@ -8,10 +8,12 @@ import pyarrow as pa
 from labelmill.config import Config
 from labelmill.metrics.auc import auc, interval, rank_correlation
 from labelmill.metrics.majority import plain_vote
+from labelmill.metrics.shift import shift
 from labelmill.steps.gate.changes import baseline_of, changes_since, is_slight
 from labelmill.store.evaluation import Comparison, VoteEvidence
 from labelmill.store.exclusions import excluded_days
-from labelmill.store.rows import blanked
+from labelmill.store.keys import set_aside
+from labelmill.store.rows import Rows, blanked
 from labelmill.store.snapshots import Snapshot, snapshot_of
 from labelmill.store.verdict import Verdict
 from labelmill.store.window import Window
@@ -20,6 +22,9 @@ from labelmill_serving.columns import typed
 from labelmill_serving.errors import DamagedError
 
 MIN_RANKED_ROWS = 10
+MOVED_ROWS = 5000
+MOVED = 0.1  # the share of scores that have changed deciles
+MOVED_CERTAINTY = 2.5  # standard errors
 MIN_FIXED_ROWS = 5  # in each class
 
 
@@ -66,12 +71,18 @@ def gather_evidence(config: Config, verdict: Verdict, window: Window, candidate:
     rows = rows.where(~np.isin(rows.keys, repository.trained_keys(deployed)))
     pair = Pair(deployed, rows.keys, rows.scores(candidate), rows.scores(scorer, gone_columns(scorer, verdict)))
 
-    baseline = baseline_of(config, deployed, window.days[0].date)
+    baseline = baseline_of(config, deployed)
     snapshots = {version: snapshot_of(config, version) for version in dict.fromkeys([baseline, deployed])}
     changes = {
         version: changes_since(config, repository.metadata(version), snapshot, verdict, window)
         for version, snapshot in snapshots.items()
     }
+    for version, snapshot in list(snapshots.items()):
+        if snapshot and _rows_have_moved(config, window, candidate, deployed, snapshot):
+            # Unchanged rules vote at other rates on other rows, and old rows are no test of a model for today's.
+            changes[version] = [change for change in changes[version] if change.kind != "shifted"]
+            if is_slight(changes[version], snapshot, window):
+                snapshots[version] = None
     by_subject = {change.subject: change for change in changes[deployed] + changes[baseline]}
     new = {name for name, change in by_subject.items() if change.kind == "new"}
 
@@ -92,14 +103,32 @@ def gather_evidence(config: Config, verdict: Verdict, window: Window, candidate:
     )
 
 
+def _rows_have_moved(config: Config, window: Window, candidate: Scorer, deployed: str, snapshot: Snapshot) -> bool:
+    """Whether the day's rows differ from a snapshot's in a way that matters: either model scores them otherwise."""
+    day = Rows.of(window.days[-1:])
+    unseen_by_deployed = day.where(~np.isin(day.keys, config.repository.trained_keys(deployed)))
+    unseen_by_candidate = day.where(set_aside(day.keys))
+    for scorer, rows in [(config.repository.scorer(deployed), unseen_by_deployed), (candidate, unseen_by_candidate)]:
+        if min(len(rows), len(snapshot.keys)) >= MIN_RANKED_ROWS and _has_columns(snapshot, scorer):
+            then = _scores(scorer, snapshot.features, [])
+            now = rows.sample(MOVED_ROWS).scores(scorer)
+            moved = shift(pa.chunked_array([then]), pa.chunked_array([now]))
+            if moved.distance >= MOVED and moved.deviations > MOVED_CERTAINTY:
+                return True
+    return False
+
+
+def _has_columns(snapshot: Snapshot, scorer: Scorer) -> bool:
+    return all(column.name in snapshot.features.column_names for column in scorer.columns)
+
+
 def _compare_on_snapshot(
     config: Config, verdict: Verdict, candidate: Scorer, version: str, snapshot: Snapshot, new: set[str]
 ) -> Comparison | None:
     """On the votes that a version was trained on, less those of new and retired sources and of excluded days."""
     counts = [config.data.is_in_use(name) and name not in new for name in snapshot.record.sources]
     kept = ~np.isin(snapshot.dates, np.array(sorted(excluded_days(config)), "datetime64[D]"))
-    has_columns = all(column.name in snapshot.features.column_names for column in candidate.columns)
-    if not (any(counts) and kept.any() and has_columns):
+    if not (any(counts) and kept.any() and _has_columns(snapshot, candidate)):
         return None
     try:
         scorer = config.repository.scorer(version)

@@ -29,6 +29,7 @@ from labelmill_serving.repository.history import History
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 4_000_000
 RECENT_DAYS = 7
+FAR_FROM_GOLD = 0.15
 ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
 TRENDS = ("coverage", "day_coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
 
@@ -101,7 +102,8 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
 def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows, in_doubt: bool) -> None:
     """A rule's estimated accuracy is the mean probability that the denoised labels give to its votes.
 
-    There is none where those labels are what is in question: for a disputed rule, or if the model is `in_doubt`.
+    There is none where those labels are what is in question: for a disputed rule, for one whose gold is far
+    from the estimate, or if the model is `in_doubt`.
     """
     votes = rows.votes(denoiser.sources)
     probability = denoiser.probability(votes, denoiser.scores(rows))
@@ -109,7 +111,9 @@ def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows, in_doubt: 
         rule.weight = denoiser.shares[rule.name]
         cast = votes[:, denoiser.sources.index(rule.name)]
         if (cast >= 0).any() and not in_doubt and not rule.is_disputed:
-            rule.estimated_accuracy = float(np.where(cast == 1, probability, 1 - probability)[cast >= 0].mean())
+            estimate = float(np.where(cast == 1, probability, 1 - probability)[cast >= 0].mean())
+            if (rule.gold_low or 0) - FAR_FROM_GOLD <= estimate <= (rule.gold_high or 1) + FAR_FROM_GOLD:
+                rule.estimated_accuracy = estimate
 
 
 def _add_models(config: Config, contents: Contents, scored: Scored) -> None:

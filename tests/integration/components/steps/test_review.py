@@ -146,6 +146,15 @@ def test_an_undeclared_edit_does_not_flatter_the_candidate(sound, day):
     assert ("'good0', 'good1' (edited)" in outcome["reason"]) == (day == DAYS[0])
 
 
+def test_drifting_rows_are_not_taken_for_changed_rules(sound):
+    table = rows_of(DAYS[1], rows=5000)
+    write(sound, DAYS[1], table=table[table.signal + table.second > 0.8])
+    outcome = sound.run(DAYS[1])
+    evidence = EVALUATE.require(sound.config, DAYS[1]).result.votes
+    assert (evidence.changes, evidence.fixed) == ([], [])
+    assert outcome["reason_code"] != "needs_review"
+
+
 def test_an_inverted_first_day_is_replaced_once_it_is_excluded(project):
     project.configure(train={"baselines": []})
     table = rows_of(DAYS[0])
