@@ -53,7 +53,7 @@ def judge(project: Path) -> tuple[list[object], np.ndarray]:
         errors = [
             abs(r.estimated_accuracy - (v == truth)[v >= 0].mean())
             for r, v in zip(rules, votes.T, strict=True)
-            if r.votes >= 30
+            if r.votes >= 30 and r.estimated_accuracy is not None
         ]
         majority = plain_vote(votes, "ignore")
         figures = [

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+import math
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
@@ -10,9 +11,9 @@ from labelmill.steps.validate import step
 from labelmill.store.calendar import calendar, stored_day
 from labelmill.store.day import INGEST
 from labelmill.store.exclusions import excluded_days, refuse_excluded, set_excluded
+from labelmill.store.ledger import AREA
 from labelmill.store.slots import Output, day_folder, stored_days
 from labelmill.store.verdict import VALIDATE, Verdict
-from labelmill.store.window import LATE_GOLD_DAYS
 from labelmill_serving import InputError
 from labelmill_serving.repository.history import Event
 
@@ -60,7 +61,8 @@ def _validate_alone(config: Config, date: dt.date, quiet: bool) -> Output[Verdic
 
 def _repair_earlier_days(config: Config, date: dt.date) -> None:
     """Rebuild the days whose files are damaged, and validate those that were ingested since their last verdict."""
-    reach = config.data.window_days + (LATE_GOLD_DAYS if config.data.gold else 0)
+    has_gold = config.data.gold or stored_days(config, AREA)  # a label may be for a row of any day
+    reach = math.inf if has_gold else config.data.window_days
     excluded = excluded_days(config)
     for day in stored_days(config):
         if not 0 < (date - day).days < reach or day in excluded:

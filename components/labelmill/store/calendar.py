@@ -28,7 +28,8 @@ def calendar(config: Config, before: dt.date = dt.date.max) -> list[StoredDay]:
     """Oldest first. A day that awaits validation counts as blocked."""
     days = {}
     for date in stored_days(config, AREA):
-        if date < before and (kept := LABELLED_ROWS.find(config, date)):
+        kept = LABELLED_ROWS.find(config, date)
+        if date < before and kept and not LABELLED_ROWS.damaged(config, date):
             days[date] = StoredDay(Day(date, kept.folder, kept.result), kept.result.standing)
     for date in stored_days(config):
         if date < before and (stored := stored_day(config, date)):

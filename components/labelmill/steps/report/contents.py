@@ -1,7 +1,6 @@
 """Gathers everything that a day's report shows."""
 
 import datetime as dt
-import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,8 +9,8 @@ import pyarrow as pa
 from labelmill.config import Config
 from labelmill.labels.denoising import Denoiser
 from labelmill.rules import flags
-from labelmill.rules.figures import Agreement, add_gold, agreement, describe
-from labelmill.steps.report import data
+from labelmill.rules.figures import add_gold, agreement, describe
+from labelmill.steps.report import data, tables
 from labelmill.steps.report.advice import next_steps
 from labelmill.steps.report.headline import headline
 from labelmill.steps.report.models import Scored, Table
@@ -24,14 +23,11 @@ from labelmill.store.verdict import Verdict
 from labelmill.store.window import open_window
 from labelmill_serving.columns import infer_kind
 from labelmill_serving.columns.kinds import FALLBACK
-from labelmill_serving.repository.history import History
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 4_000_000
 RECENT_DAYS = 7
 FAR_FROM_GOLD = 0.15
-ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
-TRENDS = ("coverage", "day_coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
 
 
 @dataclass
@@ -77,14 +73,14 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
         contents.calibrated = config.repository.metadata(str(outcome.version)).calibrated
         _add_models(config, contents, Scored.read(window, evaluation))
 
-    unreported = {other.date: _coverage_only(other) for other in window.days[:-1]}
+    unreported = {other.date: tables.coverage_only(other) for other in window.days[:-1]}
     contents.tables |= {
-        "rules": [_rule_row(rule) for rule in rules],
-        "rule_trends": _trends(unreported | past | {day.date: rules}),
-        "agreement": _pair_rows(names, pairs),
+        "rules": [tables.rule_row(rule) for rule in rules],
+        "rule_trends": tables.trends(unreported | past | {day.date: rules}),
+        "agreement": tables.pair_rows(names, pairs),
         "findings": [finding.model_dump() for finding in verdict.findings],
         "shifts": data.shifts(verdict, day, _reference_day(config, verdict)),
-        "days": _days(config.repository.history(), day.date),
+        "days": tables.days(config.repository.history(), day.date),
     }
     uncovered = 0 if config.data.unvoted == "negative" else 1 - day.summary.voted_rows / day.summary.rows
     contents.steps = next_steps(
@@ -148,61 +144,3 @@ def _reference_day(config: Config, verdict: Verdict) -> Day | None:
         return None
     ingested = INGEST.find(config, verdict.reference)
     return Day(verdict.reference, ingested.folder, ingested.result) if ingested else None
-
-
-def _rule_row(rule: Rule) -> dict[str, object]:
-    polarity = " ".join(map(str, rule.polarity))
-    kinds = ", ".join(flag.kind for flag in rule.flags)
-    return rule.model_dump(exclude={"window_coverage"}) | _coverages(rule) | {"polarity": polarity, "flags": kinds}
-
-
-def _coverages(rule: Rule) -> dict[str, float | None]:
-    """In every table, as in `run --json`, `coverage` is the window's."""
-    return {"coverage": rule.window_coverage, "day_coverage": rule.coverage}
-
-
-def _pair_rows(names: list[str], pairs: Agreement) -> Table:
-    table: Table = []
-    for pair in itertools.combinations(range(len(names)), 2):
-        rows = int(pairs.both[pair])
-        if rows or len(names) <= ALL_PAIRS:
-            table.append(
-                {
-                    "first": names[pair[0]],
-                    "second": names[pair[1]],
-                    "rows": rows,
-                    "agreement": pairs.same[pair] / rows if rows else None,
-                    "correlation": round(float(pairs.correlation[pair]), 4),
-                }
-            )
-    return table
-
-
-def _coverage_only(day: Day) -> list[Rule]:
-    """A day that was validated but has no report."""
-    rows = day.summary.rows
-    return [Rule.model_construct(name=name, coverage=tally.total / rows) for name, tally in day.summary.sources.items()]
-
-
-def _trends(days: dict[dt.date, list[Rule]]) -> Table:
-    return [
-        {"date": date, "name": rule.name, **{measure: vars(rule).get(measure) for measure in TRENDS}} | _coverages(rule)
-        for date in sorted(days)
-        for rule in days[date]
-    ]
-
-
-def _days(history: History, until: dt.date) -> Table:
-    latest = {event.date: event for event in history.events if event.date and event.date <= until}
-    return [
-        {
-            "date": date,
-            "decision": event.action,
-            "why": event.reason_code,
-            "metric": event.metric,
-            "student": event.auc.get("student"),
-            "deployed": event.auc.get("deployed"),
-            "deployed_version": event.deployed_version,
-        }
-        for date, event in sorted(latest.items())
-    ]

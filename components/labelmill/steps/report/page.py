@@ -9,7 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from labelmill.config.methods import BASELINES, METHODS, TEACHER
-from labelmill.steps.report.contents import TRENDS, Contents
+from labelmill.steps.report.contents import Contents
+from labelmill.steps.report.tables import TRENDS
 from labelmill.tables.writing import write_table
 
 MAPPED_RULES = 30

@@ -15,7 +15,7 @@ from labelmill.store.day import Day
 from labelmill.store.fingerprints import digest
 from labelmill.store.keys import positions, set_aside
 from labelmill.store.labels import NO_DATE, Labels
-from labelmill.store.ledger import AREA, ARRIVALS, Arrival, arrivals, labels_of
+from labelmill.store.ledger import AREA, ARRIVALS, LABELLED_ROWS, Arrival, arrivals, labels_of
 from labelmill.store.slots import Output, day_folder, stored_days
 from labelmill.store.verdict import GoldUse
 from labelmill_serving.columns.kinds import FALLBACK
@@ -132,9 +132,11 @@ def _notes_on_files(config: Config, today: dt.date, entries: dict[dt.date, Outpu
         if entry.result.collected_on == today:
             notes += entry.result.notes
     for date in stored_days(config, AREA):
+        folder = day_folder(config, date, AREA)
         if date <= today and date not in entries and ARRIVALS.damaged(config, date):
-            folder = day_folder(config, date, AREA)
             notes.append(f"The gold of {date} is damaged, and not used. Put its file back, or restore {folder}.")
+        if date <= today and LABELLED_ROWS.damaged(config, date):
+            notes.append(f"The labelled rows of {date} are damaged, and not used. Restore {folder}.")
     return notes
 
 

@@ -148,6 +148,10 @@ def test_a_labelled_row_outlives_its_window_and_the_pruning_of_its_day(project, 
     tuning = int((window.training.gold >= 0).sum())
     assert 0 < tuning == 100 - len(window.for_the_gate["gold_auc"])
 
+    (rows,) = project.config.store_path.glob("gold/churn/*/rows.*/features.parquet")
+    rows.write_bytes(b"damaged")
+    assert any(f"labelled rows of {DAYS[0]} are damaged" in note for note in project.check(DAYS[119]).notes)
+
 
 def test_old_labels_only_top_up_the_recent_ones(project, truth, monkeypatch):
     monkeypatch.setattr(resolution, "TOP_UP", 30)
