@@ -3,7 +3,7 @@
 import datetime as dt
 
 import pandas as pd
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
@@ -169,6 +169,8 @@ def test_every_label_and_day_is_used_or_reported(tmp_path_factory, monkeypatch):
         lives.append(Life(tmp_path_factory.mktemp("life")))
         return lives[-1]
 
-    run_state_machine_as_test(new_life, settings=settings(max_examples=10, stateful_step_count=25))
+    run_state_machine_as_test(
+        new_life, settings=settings(max_examples=10, stateful_step_count=25, phases=[Phase.generate])
+    )
     assert any(life.expired for life in lives)
     assert any(life.excluded for life in lives)
