@@ -25,7 +25,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: server
-          image: labelmill-serving:0.1.0
+          image: labelmill-serving:0.2.0
           env:
             - name: LABELMILL_REPOSITORY
               value: /project/.labelmill/models/flights
