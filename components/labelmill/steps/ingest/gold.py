@@ -98,6 +98,8 @@ def _enter(config: Config, date: dt.date, file: GoldFile, votes: Tally) -> None:
         entry = None if ARRIVALS.damaged(config, file.date) else ARRIVALS.find(config, file.date)
         labels = labels_of(entry) if entry else LEDGER_SCHEMA.empty_table()
         notes: list[str] = []
+        if not file.error and not len(file.labels):
+            notes.append(f"{file.path} has no label filled in.")
         if not file.error:
             labels = _replace(labels, _with_purposes(config, file, votes, notes), file.path, notes)
         pq.write_table(labels, folder / LABELS_FILE)

@@ -121,6 +121,11 @@ def test_confirmed_positives_alone_are_kept_with_a_warning(project, truth):
     assert labels_in_use(project, DAYS[0]) == as_dict(positives)
 
 
+def test_a_form_that_is_sent_back_empty_warns(project, truth):
+    project.write(DAYS[0], gold=truth.assign(label=None))
+    assert project.check(DAYS[0]).warnings == [f"data/{DAYS[0]}/gold.* has no label filled in."]
+
+
 def test_a_gold_path_that_has_never_matched_warns(project, truth):
     assert any("never matched" in note for note in project.check(DAYS[0]).warnings)
     project.write(DAYS[0], gold=truth[:60])
