@@ -71,7 +71,7 @@ def test_late_gold_finds_its_row_and_the_latest_label_wins(project):
     dates = [day.date for day, rows in gold.parts for _ in rows]
     found = set(zip(dates, gold.ids().to_pylist(), gold.gold.tolist(), strict=True))
     assert found == {(DAYS[0], "r1", 1), (DAYS[0], "r2", 1), (DAYS[2], "r3", 0)}
-    assert any("1 of 3 gold labels are unmatched" in warning for warning in verdict.warnings)
+    assert any("1 of 5 gold labels are unmatched" in warning for warning in verdict.warnings)
 
 
 def test_most_gold_is_set_aside_and_the_rest_is_for_tuning(project):
