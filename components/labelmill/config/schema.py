@@ -70,6 +70,7 @@ class Data(Section):
     since: dict[str, dt.date] = {}
     intermittent: list[str] = []
     gold: str | None = None
+    encoding: str | None = None
     window_days: int = Field(default=30, ge=1, le=3660)
     unvoted: Literal["ignore", "negative"] = "ignore"
     vote_values: VoteValues = VoteValues()

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -29,7 +29,14 @@ class EmptyError(InputError):
     """A file is empty, or starts with nothing but white space."""
 
 
-def read_table(names: list[str], keys: Sequence[str] = ()) -> pa.Table:
+def read_table(
+    names: list[str],
+    keys: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    guess_numbers: bool = True,
+) -> pa.Table:
     """The files as one table. They must have the same columns, though some parts of many may be empty.
 
     Args:
@@ -43,7 +50,8 @@ def read_table(names: list[str], keys: Sequence[str] = ()) -> pa.Table:
     tables = {}
     for name in names:
         try:
-            tables[name] = _stack(list(read_batches(name, keys)))
+            batches = read_batches(name, keys, encoding=encoding, kinds=kinds, guess_numbers=guess_numbers)
+            tables[name] = _stack(list(batches))
         except EmptyError:
             all_empty = name == names[-1] and not tables
             if "part-" not in name or all_empty:
@@ -61,7 +69,14 @@ def read_table(names: list[str], keys: Sequence[str] = ()) -> pa.Table:
     return table
 
 
-def read_batches(name: str, keys: Sequence[str] = ()) -> Iterator[pa.Table]:
+def read_batches(
+    name: str,
+    keys: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    guess_numbers: bool = True,
+) -> Iterator[pa.Table]:
     """A file's rows, a bounded number at a time. There is always a first batch, though it may be empty.
 
     Args:
@@ -73,13 +88,15 @@ def read_batches(name: str, keys: Sequence[str] = ()) -> Iterator[pa.Table]:
         >>> sum(len(batch) for batch in read_batches("features.csv", ["id"]))  # doctest: +SKIP
         1000
     """
-    numbers = NumberReader(name, keys)
+    as_written = [column for column, kind in (kinds or {}).items() if kind != "numeric"]
+    numbers = NumberReader(name, [*keys, *as_written])
     rows_before = 0
     with open_file(name) as raw:
         stream = gzip.GzipFile(fileobj=raw) if _head(raw).startswith(GZIP_MAGIC) else raw
         for table in _batches(stream, name, keys):
             _check_cells(table, name, rows_before)
-            table = numbers.read(table)
+            if guess_numbers:
+                table = numbers.read(table)
             if ROW_NUMBER in keys and ROW_NUMBER not in table.column_names:
                 table = _number_rows(table, rows_before)
             rows_before += len(table)

@@ -3,31 +3,20 @@
 Runs of characters carry spelling, punctuation and scripts that put no spaces between words.
 """
 
-import math
-from collections import Counter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelmill_serving.columns.graph import Encoding, GraphBuilder, floats, ints
+from labelmill_serving.columns.bag import encode_texts
+from labelmill_serving.columns.graph import Encoding
 from labelmill_serving.columns.kind import StringKind, within_limit
 from labelmill_serving.columns.sample import Sample
 from labelmill_serving.columns.values import LONGEST_MISSING, MISSING, Values, as_texts
 
 MIN_MEAN_WORDS = 3
 MIN_DISTINCT_SHARE = 0.3
-WORD_PATTERN = r"[\p{L}\p{M}\p{N}_]+|\S"
-PAD = "\x03"
-MAX_WORDS = 2000  # of a text, from its start
-MAX_CHARACTERS = 600  # likewise, for runs of characters
-MAX_TOKENS = 768  # distinct ones; the most frequent are kept
-VOCABULARY_ROWS = 30_000
-WORD = 0  # in place of a run's length, it marks a token as a word
-WEIGHTS = {WORD: 1.0, 1: 0.5, 2: 0.5, 4: 1.0}  # by the length of a run
-
-Token = tuple[int, str]  # the run's length, and its text
 
 
 class Text(StringKind):
@@ -61,81 +50,4 @@ class Text(StringKind):
 
     def encode(self, columns: dict[str, np.ndarray], encoding: Encoding) -> None:
         for name, texts in columns.items():
-            _encode_column(name, texts, encoding)
-
-
-def _encode_column(name: str, texts: np.ndarray, encoding: Encoding) -> None:
-    graph = encoding.graph
-    stride = math.ceil(len(texts) / VOCABULARY_ROWS)
-    documents = _tokens_of(texts[::stride], graph.blank())
-    vocabulary = _fit_vocabulary(documents, encoding.tokens_per_column)
-    usual_length = np.quantile([len(document) for document in documents], 0.98)
-    kept_tokens = int(np.clip(usual_length, 32, MAX_TOKENS))
-
-    codes = _distinct(graph, _look_up(graph, name, list(vocabulary)), kept_tokens)
-    weights = graph.op("Gather", floats(0, *vocabulary.values()), codes)  # an unknown token has weight 0
-    norm = graph.op("Max", graph.op("ReduceL2", weights, ints(1)), floats(1e-6))
-    tokens = graph.op("Add", codes, ints(encoding.vocabulary - 1))
-    encoding.add_to_bag(tokens, graph.op("Div", weights, norm), len(vocabulary))
-
-
-def _fit_vocabulary(documents: list[set[Token]], size: int) -> dict[Token, float]:
-    """The commonest tokens with their IDF weights, from the rarest up. A run must occur twice."""
-    counts = Counter(token for document in documents for token in document)
-    usable = [
-        (length, text) for (length, text), count in counts.items() if (count > 1 or length == WORD) and PAD not in text
-    ]
-    weights = {}
-    for token in sorted(usable, key=lambda token: (counts[token], token))[-size:]:
-        idf = math.log((1 + len(documents)) / (1 + counts[token])) + 1
-        weights[token] = WEIGHTS[token[0]] * idf
-    return weights
-
-
-def _tokens_of(texts: np.ndarray, graph: GraphBuilder) -> list[set[Token]]:
-    """Each text's tokens, split and lower-cased by the same operators that the encoder uses."""
-    outputs = list(_split(graph, "text"))
-    by_length = np.array(sorted(texts, key=len), object)  # a batch is padded to its longest text
-    run_lengths = [length for length in WEIGHTS if length != WORD]
-    documents = []
-    for lowered, words in graph.run_on_texts(by_length, outputs):
-        for text, row in zip(lowered, words, strict=True):
-            start = text[:MAX_CHARACTERS]
-            runs = {(n, start[i : i + n]) for n in run_lengths for i in range(len(start) - n + 1)}
-            documents.append(runs | {(WORD, word) for word in set(row)})
-    return documents
-
-
-def _split(graph: GraphBuilder, name: str) -> tuple[str, str]:
-    """The lower-cased text, and its words. The frame keeps every tensor from being empty."""
-    framed = graph.op("StringConcat", np.array(["\x02 "], object), graph.input(name, object))
-    framed = graph.op("StringConcat", framed, np.array(["  "], object))
-    lowered = graph.op("StringNormalizer", framed, case_change_action="LOWER", locale="C.UTF-8")
-    words = _tokenize(graph, lowered, tokenexp=WORD_PATTERN)
-    return lowered, graph.columns(words, 0, MAX_WORDS)
-
-
-def _tokenize(graph: GraphBuilder, strings: str, **how: Any) -> str:
-    return graph.op("Tokenizer", strings, mark=0, mincharnum=1, pad_value=PAD, **how)
-
-
-def _look_up(graph: GraphBuilder, name: str, vocabulary: list[Token]) -> str:
-    """For each word and run of each text, its place in the vocabulary from 1, or 0."""
-    lowered, words = _split(graph, name)
-    characters = graph.columns(_tokenize(graph, lowered, separators=[""]), 0, MAX_CHARACTERS)
-    pairs = graph.op("StringConcat", graph.columns(characters, 0, -1), graph.columns(characters, 1, None))
-    fours = graph.op("StringConcat", graph.columns(pairs, 0, -2), graph.columns(pairs, 2, None))
-    found = []
-    for length, strings in {WORD: words, 1: characters, 2: pairs, 4: fours}.items():
-        codes = {text: code for code, (own_length, text) in enumerate(vocabulary, 1) if own_length == length}
-        found.append(graph.lookup(strings, codes))
-    return graph.op("Concat", *found, axis=1)
-
-
-def _distinct(graph: GraphBuilder, codes: str, most: int) -> str:
-    """Each row's largest `most` distinct codes, padded with 0."""
-    width = graph.op("Shape", codes, start=1)
-    ordered = graph.op("TopK", codes, width, results=2)
-    before = graph.op("Pad", graph.columns(ordered, 0, -1), ints(0, 1, 0, 0))
-    once = graph.op("Where", graph.op("Equal", ordered, before), ints(0), ordered)
-    return graph.op("TopK", once, graph.op("Min", width, ints(most)), results=2)
+            encode_texts(name, texts, encoding)

@@ -146,7 +146,10 @@ def _read_features(config: Config, files: list[str], earlier: list[Ingested]) ->
     file = name_of(files)
     named = config.columns.named() + config.report.slices
     known = named + config.data.sources + (earlier[-1].columns if earlier else [])
-    table = tables.respell(_read_rows(files, [config.data.id], known), known)
+    read = tables.read_table(files, [config.data.id], encoding=config.data.encoding, kinds=config.columns.kinds())
+    table = tables.respell(tables.without_index(read, [config.data.id, *known]), known)
+    if not table.num_rows:
+        raise InputError(f"{file} is empty: it has a header and no rows. Write the file again.")
     id_column = require_column(table, file, "id", config.data.id)
     row_ids = ids.read_ids(table, id_column, file)
     if row_ids[-1].as_py().lower() in ("total", "totals", "grand total", "sum"):
