@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+PASSWORD = "made-up-secret"  # of the databases that tests start
+
 
 def tool(name, *folders):
     """A program from outside Python's packages."""
@@ -58,6 +60,25 @@ def running(command, env=None, **options):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+@contextlib.contextmanager
+def postgresql():
+    """The port of a new server, whose user is labelmill."""
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    port = free_port()
+    user = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, **user)
+        (Path(folder) / "password").write_text(PASSWORD)
+        login = ["-U", "labelmill", "-A", "scram-sha-256", "--pwfile", "password"]
+        create = [tool("initdb", *folders), *login, "-E", "UTF8", "--no-sync", "data"]
+        subprocess.run(create, check=True, cwd=folder, capture_output=True, **user)
+        command = [tool("postgres", *folders), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", folder]
+        with running(command, cwd=folder, **user) as server:
+            wait_for(lambda: "ready to accept" in server.output())
+            yield port
 
 
 @contextlib.contextmanager

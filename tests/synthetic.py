@@ -15,7 +15,9 @@ from labelmill import load_config
 from labelmill.cli import app
 from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest
+from labelmill.store.day import Day
 from labelmill.store.window import open_window
+from labelmill_serving.columns import as_strings
 
 DAYS = [dt.date(2026, 1, 1) + dt.timedelta(offset) for offset in range(120)]
 LABELMILL = str(Path(sys.executable).with_name("labelmill"))
@@ -52,6 +54,11 @@ def make_rows(rows, seed=0, prefix="r"):
         "coin": noisy(0.5, 0.5),
     }
     return features, pd.DataFrame({"id": ids, **votes}), pd.DataFrame({"id": ids, "label": truth})
+
+
+def by_id(votes):
+    """Wide votes, as `Project.stored` gives them."""
+    return votes.set_index("id").rename_axis(None).sort_index().sort_index(axis=1).astype("int8")
 
 
 def make_arrays(rows=2000, accuracies=(0.85, 0.75, 0.65, 0.5), coverage=0.8, positives=0.3, seed=0):
@@ -109,6 +116,24 @@ class Project:
     def check(self, day):
         ingest(self.config, day)
         return validate(self.config, day).result
+
+    def stored(self, day):
+        """What ingest made of the day: its features and its votes, as frames by id."""
+        output = ingest(self.config, day)
+        stored = Day(day, output.folder, output.result)
+        ids = stored.ids().to_pylist()
+        features = stored.features(stored.summary.columns)
+        features = pd.DataFrame({name: as_strings(features[name]).to_pylist() for name in features.column_names}, ids)
+        sources = list(stored.summary.sources)
+        return features.sort_index(), pd.DataFrame(stored.votes(sources), ids, sources).sort_index()
+
+    def refusal(self, day):
+        result = self.cli("ingest", "--date", day)
+        assert result.exit_code == 2, result.output
+        return result.stderr
+
+    def notes(self, day):
+        return " ".join(ingest(self.config, day).result.notes)
 
     def window(self, day):
         return open_window(self.config, self.check(day))

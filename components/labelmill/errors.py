@@ -10,6 +10,7 @@ EXTRAS = {
     "airflow": ("airflow",),
     "kubeflow": ("kfp",),
     "mlflow": ("mlflow",),
+    "sql": ("sqlalchemy",),
 }
 
 

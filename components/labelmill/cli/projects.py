@@ -41,12 +41,13 @@ def init(
     id_name: Annotated[str | None, typer.Option("--id", help="The id column.")] = None,
     sources: Annotated[list[str] | None, typer.Option("--source", help="A column of votes. Repeat for each.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a config that exists.")] = False,
+    encoding: Annotated[str | None, typer.Option("--encoding", help="The text files' encoding, such as gbk.")] = None,
 ) -> None:
     """Write a config for your files, and say what was guessed."""
     with handled():
         if config.exists() and not force:
             raise InputError(f"{config} exists. Pass --force to replace it.")
-        draft = draft_config(paths or [config.parent], config.absolute().parent, id_name, sources)
+        draft = draft_config(paths or [config.parent], config.absolute().parent, id_name, sources, encoding=encoding)
         config.parent.mkdir(parents=True, exist_ok=True)
         config.write_text("\n".join(draft.lines) + "\n", "utf-8")
     for line in [f"Wrote {config}.", *draft.guesses, *(f"Check: {warning}" for warning in draft.warnings)]:

@@ -10,7 +10,7 @@ import typer
 from labelmill import tables
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, OutputOption, SomeDate, handled, optional_date
 from labelmill.config import Config, load_config
-from labelmill.config.dates import fill_date
+from labelmill.config.spellings import VoteValues
 from labelmill.labels.denoising import Denoiser
 from labelmill.labels.queue import for_review, for_rule, for_training_and_gate, labels_to_settle
 from labelmill.store.evaluation import EVALUATE, NEEDS_REVIEW, Evaluation
@@ -72,15 +72,18 @@ def _open_review(config: Config, date: dt.date) -> Evaluation | None:
 
 
 def _where_to_save(config: Config, date: dt.date) -> str:
-    start = "Fill in `label` with 1 or 0"
+    gold = config.data.gold_table
+    values = gold.values if gold and gold.values else VoteValues()
+    start = f"Fill in `label` with {values.positive[0]} or {values.negative[0]}"
     run_again = f"then run `labelmill run --date {date}` again, or wait for the next day's run"
-    pattern = config.data.gold
-    if not pattern:
+    if not gold:
         return f"{start}, and set data.gold to its path; {run_again}."
-    path = fill_date(pattern, date)
+    path = gold.name_on(date)
+    if gold.sql:
+        return f"{start}, and load its rows where {path} finds them; {run_again}."
     if not tables.locate(path, config.folder):
         return f"{start}, and save it as {path}; {run_again}."
-    following = fill_date(pattern, date + dt.timedelta(1))
+    following = gold.name_on(date + dt.timedelta(1))
     if following == path:
         return f"{start}, and add its rows to {path}; {run_again}."
     return f"{start}, and save it as {following}, for that day's run. To use it sooner, add its rows to {path}."

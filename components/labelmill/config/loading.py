@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from labelmill.config.data import PATH, TABLES
 from labelmill.config.schema import Config
 from labelmill_serving import InputError
 
@@ -48,13 +49,13 @@ def load_config(path: str | Path = "labelmill.yaml") -> Config:
         hint = " Put quotes around a value that starts with {date}." if "{date}" in str(error) else ""
         raise InputError(f"{path} is not valid YAML: {error}{hint}") from error
     except ValidationError as error:
-        raise InputError(f"{path}: " + "\n  ".join(map(_explain, error.errors()))) from error
+        raise InputError(f"{path}: " + "\n  ".join(map(_explain, error.errors()))) from None
     config._folder = path.parent
     return config
 
 
 def _explain(problem: Any) -> str:
-    where = ".".join(map(str, problem["loc"]))
+    where = ".".join(str(part) for part in problem["loc"] if part not in (PATH, TABLES))
     if problem["type"] == "missing":
         return f"{where} is required. Add it."
     if problem["type"] == "value_error":

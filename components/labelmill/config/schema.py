@@ -1,102 +1,17 @@
 """The config's keys and their defaults."""
 
-import datetime as dt
-import difflib
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PrivateAttr,
-    create_model,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PrivateAttr, create_model, field_validator, model_validator
 
+from labelmill.config.data import ROW_NUMBER as ROW_NUMBER
+from labelmill.config.data import Data
 from labelmill.config.methods import BASELINES
+from labelmill.config.section import Section
 from labelmill_serving import Repository
-from labelmill_serving.columns import KINDS, Kind, category
-
-ROW_NUMBER = "#row"  # as data.id, it numbers the rows of a table that has no id
-Spelling = Annotated[str, BeforeValidator(lambda value: category(value).lower())]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, fields: Any) -> Any:
-        if fields is None:  # a heading with nothing under it
-            return {}
-        if not isinstance(fields, dict):  # pydantic says what it expected
-            return fields
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in fields:
-            if key not in known:
-                close = difflib.get_close_matches(str(key), known, n=1)
-                advice = f"Did you mean {close[0]!r}?" if close else f"The keys here are {', '.join(known)}."
-                raise ValueError(f"unknown key {key!r}. {advice}")
-        return fields
-
-
-class VoteValues(Section):
-    """How the votes are spelled. Case does not matter, and an empty cell is always no vote."""
-
-    positive: list[Spelling] = ["1", "true", "yes"]
-    negative: list[Spelling] = ["0", "false", "no"]
-    abstain: list[Spelling] = ["-1"]
-
-    @model_validator(mode="after")
-    def _distinct(self) -> Self:
-        positive = set(self.positive)
-        negative = set(self.negative)
-        abstain = {*self.abstain, ""}
-        shared = (positive & negative) | (positive & abstain) | (negative & abstain)
-        if shared:
-            raise ValueError(f"{min(shared)!r} has two meanings. Set each of positive, negative and abstain.")
-        return self
-
-
-class Data(Section):
-    id: str
-    features: str
-    votes: str
-    sources: list[str] = []
-    retired: list[str] = []
-    since: dict[str, dt.date] = {}
-    intermittent: list[str] = []
-    gold: str | None = None
-    encoding: str | None = None
-    window_days: int = Field(default=30, ge=1, le=3660)
-    unvoted: Literal["ignore", "negative"] = "ignore"
-    vote_values: VoteValues = VoteValues()
-
-    @model_validator(mode="after")
-    def _one_table_names_its_sources(self) -> Self:
-        if self.features == self.votes and not self.sources:
-            raise ValueError("features and votes are one file. List its rule columns in data.sources.")
-        if self.id == ROW_NUMBER and self.features != self.votes:
-            raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")
-        return self
-
-    def is_retired(self, source: str) -> bool:
-        return _is_among(source, self.retired)
-
-    def is_intermittent(self, source: str) -> bool:
-        return _is_among(source, self.intermittent)
-
-    def is_in_use(self, source: str) -> bool:
-        return not self.is_retired(source) and (not self.sources or _is_among(source, self.sources))
-
-
-def _is_among(name: str, names: list[str]) -> bool:
-    """Files' headers are matched in any case, so the config's names are too."""
-    return name.casefold() in map(str.casefold, names)
-
+from labelmill_serving.columns import KINDS, Kind
 
 if TYPE_CHECKING:
     _KindLists = Section
@@ -111,9 +26,8 @@ class Columns(_KindLists):
 
     @model_validator(mode="after")
     def _one_kind_each(self) -> Self:
-        names = self.named()
-        for name in names:
-            if names.count(name) > 1:
+        for name, count in Counter(self.named()).items():
+            if count > 1:
                 raise ValueError(f"{name!r} is listed twice. Give each column one kind.")
         return self
 

@@ -5,7 +5,7 @@ import datetime as dt
 import logging
 
 from labelmill.config import Config
-from labelmill.config.dates import fill_date, parse_date
+from labelmill.config.dates import parse_date
 from labelmill.errors import need_extras
 from labelmill.integrations.tensorflow import start_tensorflow
 from labelmill.pipeline.graph import plan
@@ -60,8 +60,7 @@ def catch_up(config: Config, date: dt.date | str) -> None:
     excluded = excluded_days(config)
     for back in range(config.data.window_days - 1, 0, -1):
         day = last - dt.timedelta(back)
-        is_dated = fill_date(config.data.features, day) != config.data.features
-        if is_dated and day not in excluded and not missing_inputs(config, day):
+        if config.data.has_days and day not in excluded and not missing_inputs(config, day):
             ingest(config, day)
             verdict = validate(config, day).result
             if verdict.blocking:

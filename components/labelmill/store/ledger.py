@@ -14,7 +14,6 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from labelmill.config import Config
-from labelmill.config.dates import fill_date
 from labelmill.store.day import GOLD_SCHEMA, INGEST, Day, Ingested, Tally
 from labelmill.store.labels import Purpose
 from labelmill.store.slots import Output, Slot, day_folder, stored_days
@@ -34,7 +33,7 @@ class Arrival(BaseModel):
     """The labels of one date's gold file."""
 
     tally: Tally
-    pattern: str | None  # data.gold, when the file was found
+    pattern: str | None  # data.gold's path or query, when the labels were found
     collected_on: dt.date  # the day whose run last read the file
     notes: list[str] = []  # for that run
     error: str | None = None  # why the file could not be read; any earlier labels stand
@@ -55,6 +54,11 @@ def arrivals(config: Config, until: dt.date = dt.date.max) -> dict[dt.date, Outp
     dates = [date for date in stored_days(config, AREA) if date <= until]
     entries = {date: ARRIVALS.find(config, date) for date in dates if not ARRIVALS.damaged(config, date)}
     return {date: entry for date, entry in entries.items() if entry}
+
+
+def gold_origin(config: Config) -> str | None:
+    gold = config.data.gold_table
+    return gold.origin if gold else None
 
 
 def labels_of(arrival: Output[Arrival]) -> pa.Table:
@@ -79,9 +83,10 @@ def adopt_days_gold(config: Config) -> None:
 
 def _adopt(config: Config, day: Day) -> None:
     def write(folder: Path) -> Arrival:
-        file = fill_date(config.data.gold or "", day.date)
+        gold = config.data.gold_table
+        file = gold.name_on(day.date) if gold else ""
         pq.write_table(in_ledger_form(day.gold(), Purpose.SAMPLE, file), folder / LABELS_FILE)
-        return Arrival(tally=day.summary.gold, pattern=config.data.gold, collected_on=day.date)
+        return Arrival(tally=day.summary.gold, pattern=gold_origin(config), collected_on=day.date)
 
     ARRIVALS.produce(config, day.date, day.summary.content, write, quiet=True)
 

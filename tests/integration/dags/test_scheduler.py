@@ -3,18 +3,13 @@
 import contextlib
 import datetime as dt
 import json
-import os
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from services import free_port, running, tool, wait_for
+from services import PASSWORD, free_port, postgresql, running, wait_for
 from synthetic import DAYS, LABELMILL
 
 pytestmark = pytest.mark.slow
@@ -23,20 +18,10 @@ YESTERDAY = dt.datetime.now(dt.UTC).date() - dt.timedelta(1)
 
 
 @contextlib.contextmanager
-def postgresql():
-    folders, port = sorted(Path("/usr/lib/postgresql").glob("*/bin")), free_port()
-    user = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as data:
-        if user:
-            shutil.chown(data, **user)
-        subprocess.run(
-            [tool("initdb", *folders), "-U", "airflow", "-A", "trust", "-E", "UTF8", data], check=True, cwd=data, **user
-        )
-        with running(
-            [tool("postgres", *folders), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", data], cwd=data, **user
-        ) as server:
-            wait_for(lambda: "ready to accept" in server.output())
-            yield {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"postgresql+psycopg2://airflow@127.0.0.1:{port}/postgres"}
+def metadata_database():
+    with postgresql() as port:
+        url = f"postgresql+psycopg2://labelmill:{PASSWORD}@127.0.0.1:{port}/postgres"
+        yield {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url}
 
 
 class Airflow:
@@ -76,7 +61,7 @@ def test_scheduled_manual_and_backfilled_runs(project, page, tmp_path, database)
         project.write_day(day, rows=600, gold=300)
     port = free_port()
     with contextlib.ExitStack() as stack:
-        settings = stack.enter_context(postgresql()) if database == "postgresql" else {}
+        settings = stack.enter_context(metadata_database()) if database == "postgresql" else {}
         server = stack.enter_context(running([LABELMILL, "airflow", "--port", port, "-c", project.path], settings))
         wait_for(lambda: "Sign in as admin" in server.output() or server.poll() is not None, 300)
         assert f"http://127.0.0.1:{port}" in server.output()

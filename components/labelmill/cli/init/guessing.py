@@ -1,31 +1,34 @@
 """Guesses what a table and its columns are for, from a sample of rows."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelmill.config.schema import VoteValues
+from labelmill.cli.init import classes
 from labelmill.metrics.auc import auc
 from labelmill.metrics.majority import plain_vote
+from labelmill.steps.ingest.spellings import Meanings, meaning_of
 from labelmill.tables import find_column
-from labelmill_serving.columns import KINDS, as_categories, as_numbers, as_strings, infer_kind
+from labelmill_serving.columns import KINDS, as_categories, as_numbers, as_strings, category, infer_kind
 
-ID_NAME = re.compile(r"(?i:^(id|key|uuid|task|index)$|[_ .-](id|key|uuid|no|number)$)|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:^(id|key|uuid|task|index)$|[_ .-](id|key|uuid|no|number)$)|[a-z]ID$|[A-Za-z]Id$")
 RULE_NAME = re.compile(r"(?i)^(lf|rule|vote|worker|annotator|source|heuristic)|_(lf|rule|vote)$")
 LABEL_NAME = re.compile(r"(?i)^(y|label|labels|target|class|truth|ground_truth|gold|outcome|true_label)$")
 DATE_VALUE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?$"
-_SPELLINGS = VoteValues()
-VOTES = {**dict.fromkeys(_SPELLINGS.positive, 1), **dict.fromkeys(_SPELLINGS.negative, 0), "-1": -1, "": -1}
-
-
-def spellings(values: pa.ChunkedArray) -> list[str]:
-    return pc.utf8_lower(as_categories(values)).to_pylist()
 
 
 def holds_votes(values: pa.ChunkedArray) -> bool:
-    return set(spellings(values)) <= set(VOTES)
+    return classes.are_usual(classes.count_spellings([values]))
+
+
+def as_labels(values: pa.ChunkedArray, meanings: Meanings) -> np.ndarray:
+    """1, 0, or -1 for anything else."""
+    encoded = as_strings(values).dictionary_encode()
+    labels = [meaning_of(text, meanings) for text in encoded.dictionary.to_pylist()]
+    return np.array([-1 if label is None else label for label in labels])[encoded.indices.to_numpy()]
 
 
 def role(table: pa.Table, pattern: str) -> str:
@@ -48,22 +51,31 @@ def is_unique(values: pa.ChunkedArray) -> bool:
     return len(strings.unique()) == len(strings) and pc.index(strings, "").as_py() < 0
 
 
-def id_column(features: pa.Table, votes: pa.Table | None) -> str | None:
-    """A column of distinct values that the votes share, or that is named like an id."""
-    unique = [name for name in features.column_names if is_unique(features[name])]
-    shared = [name for name in unique if votes is not None and find_column(votes, name)]
-    if shared:
-        return shared[0]
-    return next((name for name in unique if ID_NAME.search(name)), None)
+def count_pairs(table: pa.Table, first: str, second: str) -> int:
+    """How many distinct pairs of values two columns hold."""
+    return len(set(zip(as_strings(table[first]).to_pylist(), as_strings(table[second]).to_pylist(), strict=True)))
+
+
+def is_constant_for_each(table: pa.Table, id_column: str, name: str) -> bool:
+    return count_pairs(table, id_column, name) == len(as_strings(table[id_column]).unique())
+
+
+def once_for_each_id(table: pa.Table, id_column: str, name: str) -> pa.ChunkedArray:
+    _, first = np.unique(as_strings(table[id_column]).dictionary_encode().indices, return_index=True)
+    return table[name].take(first)
 
 
 def rule_columns(table: pa.Table) -> list[str]:
     """Columns of votes that abstain with -1 or are named like rules. Failing those, ones that vote only one way."""
-    candidates = [name for name in table.column_names if holds_votes(table[name]) and not LABEL_NAME.search(name)]
-    seen = {name: set(spellings(table[name])) for name in candidates}
-    abstaining = [name for name in candidates if "-1" in seen[name]]
-    named = [name for name in candidates if RULE_NAME.search(name) or name in abstaining]
-    return named or [name for name in candidates if "" in seen[name] and len(seen[name]) == 2]
+    seen = {name: classes.count_spellings([table[name]]) for name in table.column_names if not LABEL_NAME.search(name)}
+    usual = {name: {category(text) for text in counts} for name, counts in seen.items() if classes.are_usual(counts)}
+    by_class_name = [name for name in seen if RULE_NAME.search(name) and name not in usual and name.lower() != "source"]
+    if not 0 < len(classes.class_names(sum((seen[name] for name in by_class_name), Counter()))) <= 2:
+        by_class_name = []
+    named = [name for name in usual if RULE_NAME.search(name) or "-1" in usual[name]]
+    if not named and len(by_class_name) > 1:
+        return by_class_name
+    return named or [name for name, texts in usual.items() if "" in texts and len(texts) == 2]
 
 
 def reason_to_ignore(name: str, values: pa.ChunkedArray, labels: np.ndarray | None) -> str | None:
@@ -100,13 +112,10 @@ def _matches_labels(values: pa.ChunkedArray, present: pa.Array, labels: np.ndarr
     known = labels >= 0
     if len(present.unique()) != 2 or known.sum() < 20:
         return False
-    has_first_value = np.array(spellings(values)) == present[0].as_py().lower()
+    has_first_value = pc.equal(as_categories(values), present[0]).to_numpy(zero_copy_only=False)
     column_auc = auc(labels[known], has_first_value[known])
     return column_auc is not None and abs(column_auc - 0.5) > 0.48
 
 
-def majority(votes: pa.Table, columns: list[str]) -> np.ndarray:
-    by_source = []
-    for name in columns:
-        by_source.append([VOTES.get(text, -1) for text in spellings(votes[name])])
-    return plain_vote(np.array(by_source).T, "ignore")
+def majority(votes: pa.Table, meanings: Meanings) -> np.ndarray:
+    return plain_vote(np.column_stack([as_labels(column, meanings) for column in votes.columns]), "ignore")

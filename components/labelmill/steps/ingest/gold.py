@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from labelmill import tables
 from labelmill.config import Config
-from labelmill.config.dates import fill_date
+from labelmill.config.inputs import GoldTable
 from labelmill.errors import UnreachableError
 from labelmill.steps.ingest.classes import is_plausible
-from labelmill.steps.ingest.files import content_of, name_of
-from labelmill.steps.ingest.labels import read_gold
+from labelmill.steps.ingest.inputs import Input, checksum_of
+from labelmill.steps.ingest.labels import holds_many_days, read_gold
 from labelmill.store.day import GOLD_SCHEMA, Tally
 from labelmill.store.fingerprints import fingerprint
 from labelmill.store.labels import Purpose
@@ -25,6 +25,7 @@ from labelmill.store.ledger import (
     LEDGER_SCHEMA,
     Arrival,
     adopt_days_gold,
+    gold_origin,
     in_ledger_form,
     labels_of,
     purposes_of,
@@ -44,26 +45,28 @@ class GoldFile(NamedTuple):
     error: str | None = None
 
 
+def gold_input(config: Config, date: dt.date) -> Input | None:
+    data = config.data
+    gold = data.gold_table
+    if gold is None:
+        return None
+    keys = [gold.id or data.id, "id"]
+    # Row numbers only identify the rows of the features' own file.
+    if keys[0] == tables.ROW_NUMBER:
+        files = (tables.locate(table.name_on(date), config.folder) for table in (gold, data.feature_tables[0]))
+        keys = keys if next(files) == next(files) else ["id"]
+    return Input(config=config, table=gold, date=date, keys=keys, split_by_day=False)
+
+
 def read_new_gold(config: Config, date: dt.date) -> list[GoldFile]:
     """The files up to `date` that the ledger lacks as they are now. Only a fault in the day's own is raised."""
-    new = []
-    for arrived, path in _paths(config, date).items():
-        files = tables.locate(path, config.folder)
-        if not files:
-            continue
-        content = content_of(files)
-        key = fingerprint(path, content, config.data.id, config.data.vote_values)
-        entry = ARRIVALS.cached(config, arrived, key)
-        if entry and not entry.result.error:
-            continue
-        try:
-            new.append(GoldFile(arrived, path, key, _read(config, files, arrived)))
-        except InputError as error:
-            if arrived == date or isinstance(error, UnreachableError):
-                raise
-            new.append(GoldFile(arrived, path, key, GOLD_SCHEMA.empty_table(), str(error)))
-        if content_of(files) != content:
-            raise UnreachableError(f"{name_of(files)} changed while it was read. Run this again once it is whole.")
+    gold = config.data.gold_table
+    new: list[GoldFile] = []
+    for arrived in _dates(config, gold, date) if gold else []:
+        source = gold_input(config, arrived)
+        if source and gold and not source.awaited():
+            many_days = holds_many_days(config.data, gold)
+            new += _read_many_days(source) if many_days else _read_file(source, is_own=arrived == date)
     return new
 
 
@@ -74,23 +77,46 @@ def enter_gold(config: Config, date: dt.date, files: list[GoldFile], votes: Tall
         _enter(config, date, file, votes)
 
 
-def _paths(config: Config, date: dt.date) -> dict[dt.date, str]:
-    """Each date's path, oldest first. A path that several dates share belongs to the last of them."""
-    if not config.data.gold:
-        return {}
-    dates = {date - dt.timedelta(back) for back in range(retention_days(config))}
-    dates |= {day for day in stored_days(config) if day < date}
-    last_date = {fill_date(config.data.gold, day): day for day in sorted(dates)}
-    return {day: path for path, day in last_date.items()}
+def _dates(config: Config, gold: GoldTable, date: dt.date) -> list[dt.date]:
+    """Oldest first. A path that several dates share belongs to the last of them."""
+    stored = [day for day in stored_days(config) if day < date]
+    dates = {date - dt.timedelta(back) for back in range(retention_days(config))}.union(stored)
+    if gold.sql:  # each date costs a query, and labels that came before any row have none to match
+        dates = {day for day in dates if day >= min(stored, default=date)}
+    return list({gold.name_on(day): day for day in sorted(dates)}.values())
 
 
-def _read(config: Config, files: list[str], arrived: dt.date) -> pa.Table:
-    data = config.data
-    id_names = [data.id, "id"]
-    # Row numbers only identify the rows of the features' own file.
-    if data.id == tables.ROW_NUMBER and files != tables.locate(fill_date(data.features, arrived), config.folder):
-        id_names = ["id"]
-    return read_gold(tables.read_table(files, id_names), name_of(files), data, arrived)
+def _read_file(source: Input, is_own: bool) -> list[GoldFile]:
+    data = source.config.data
+    path = source.table.name_on(source.date)
+    spellings = [data.vote_values, *(table.values for table in data.vote_tables)]
+    key = fingerprint(path, source.checksums, source.table, data.id, data.date, data.encoding, spellings)
+    entry = ARRIVALS.cached(source.config, source.date, key)
+    if entry and not entry.result.error:
+        return []
+    try:
+        file = GoldFile(source.date, path, key, read_gold(source.whole, source.name, data, source.date))
+    except InputError as error:
+        if is_own or isinstance(error, UnreachableError):
+            raise
+        file = GoldFile(source.date, path, key, GOLD_SCHEMA.empty_table(), str(error))
+    source.check_unchanged()
+    return [file]
+
+
+def _read_many_days(source: Input) -> list[GoldFile]:
+    """A label counts as having arrived on its row's day, so later days' labels wait. One with no day arrives now."""
+    labels = read_gold(source.whole, source.name, source.config.data, source.date)
+    source.check_unchanged()
+    path = source.table.name_on(source.date)
+    arrived = labels["date"].fill_null(source.date)
+    files = []
+    for date in sorted(day for day in arrived.unique().to_pylist() if day <= source.date):
+        own = labels.filter(pc.equal(arrived, date))
+        key = fingerprint(path, checksum_of(own))
+        if not ARRIVALS.cached(source.config, date, key):
+            files.append(GoldFile(date, path, key, own))
+    return files
 
 
 def _enter(config: Config, date: dt.date, file: GoldFile, votes: Tally) -> None:
@@ -104,7 +130,7 @@ def _enter(config: Config, date: dt.date, file: GoldFile, votes: Tally) -> None:
             labels = _replace(labels, _with_purposes(config, file, votes, notes), file.path, notes)
         pq.write_table(labels, folder / LABELS_FILE)
         tally = Tally.of(labels["label"].to_numpy())
-        return Arrival(tally=tally, pattern=config.data.gold, collected_on=date, notes=notes, error=file.error)
+        return Arrival(tally=tally, pattern=gold_origin(config), collected_on=date, notes=notes, error=file.error)
 
     ARRIVALS.produce(config, file.date, file.key, write, reusable=lambda entry: entry.error == file.error, quiet=True)
 

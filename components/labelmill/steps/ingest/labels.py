@@ -1,175 +1,85 @@
-"""Turns tables of votes and of gold into 1, 0 and -1."""
+"""A table of gold as labels: which spellings it uses, and which row each label is for."""
 
-import contextlib
 import datetime as dt
 import re
 
-import numpy as np
 import pyarrow as pa
 
-from labelmill.config.schema import Data, VoteValues
+from labelmill.config.data import Data
+from labelmill.config.inputs import GoldTable
+from labelmill.config.spellings import VoteValues, spelling
+from labelmill.steps.ingest.days import read_days
+from labelmill.steps.ingest.spellings import Meanings, decode, describe, meaning_of, meanings_of
 from labelmill.store.day import GOLD_SCHEMA
-from labelmill.store.keys import keys_of, positions
-from labelmill.tables import by_name, find_column, ids
+from labelmill.store.keys import keys_of
+from labelmill.tables import find_column, ids
 from labelmill.tables.names import require_column
 from labelmill_serving import InputError
-from labelmill_serving.columns import NUMBER, as_strings, category
-from labelmill_serving.columns.dates import read_as, read_date
+from labelmill_serving.columns import NUMBER, as_strings
 
-MAX_SOURCES = 5000
-DATE_STYLES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%Y%m%d")
-
-
-def refuse_repeats(row_ids: pa.Array, keys: np.ndarray, file: str, column: str, advice: str) -> None:
-    if repeat := ids.first_repeat(keys):
-        raise InputError(
-            f"{file}, column {column!r}: duplicate id {row_ids[repeat[0]].as_py()!r}, "
-            f"on rows {repeat[0] + 1} and {repeat[1] + 1}. {advice}"
-        )
-
-
-def read_votes(table: pa.Table, file: str, data: Data, day_keys: np.ndarray) -> dict[str, np.ndarray]:
-    """Each source's votes, one for each of the day's rows."""
-    has_rule_columns = any(find_column(table, name) for name in data.sources)
-    source = None if has_rule_columns else find_column(table, "source", "worker")
-    label = find_column(table, "label", "vote")
-    is_long = source is not None and label is not None
-    id_column = require_column(table, file, "id", data.id, *(["id", "task"] if is_long else []))
-    vote_ids = ids.read_ids(table, id_column, file)
-    keys = keys_of(vote_ids)
-    rows = positions(keys, day_keys)
-    if len(strays := np.flatnonzero(rows < 0)):
-        raise InputError(
-            f"{file}, column {id_column!r}: {len(strays)} of {len(rows)} rows have votes but no features, "
-            f"such as id {vote_ids[strays[0]].as_py()!r} on row {strays[0] + 1}. "
-            "Add those ids to the day's features, or remove their votes. Ids must match as text: 7 is not 007."
-        )
-    if source is not None and label is not None:
-        names, matrix = _long(table, file, source, label, data, vote_ids, rows, len(day_keys))
-    else:
-        advice = "Keep one row for each id, or use the long form: id, source, label."
-        refuse_repeats(vote_ids, keys, file, id_column, advice)
-        names, matrix = _wide(table, file, id_column, data, rows, len(day_keys))
-    by_source = dict(zip(names, matrix, strict=True))
-    return {name: by_source[name] for name in sorted(names, key=by_name)}
-
-
-def _wide(
-    table: pa.Table, file: str, id_column: str, data: Data, rows: np.ndarray, n: int
-) -> tuple[list[str], np.ndarray]:
-    """A retired rule's votes are stored if they can be read, so that retiring it can be undone."""
-    columns = [name for name in table.column_names if name != id_column]
-    retired = [name for name in columns if data.is_retired(name)]
-    names = [name for name in columns if name not in retired]
-    if data.sources:
-        names = [require_column(table, file, "rule", name) for name in data.sources if not data.is_retired(name)]
-    decoded = {name: _decode_votes(table, name, file, data) for name in names}
-    for name in retired:
-        with contextlib.suppress(InputError):
-            decoded[name] = _decode_votes(table, name, file, data)
-    matrix = _no_votes(len(decoded), n, file)
-    for votes, cast in zip(matrix, decoded.values(), strict=True):
-        votes[rows] = cast
-    return list(decoded), matrix
-
-
-def _long(
-    table: pa.Table, file: str, source: str, label: str, data: Data, vote_ids: pa.Array, rows: np.ndarray, n: int
-) -> tuple[list[str], np.ndarray]:
-    encoded = as_strings(table[source]).dictionary_encode()
-    names = encoded.dictionary.to_pylist()
-    which = encoded.indices.to_numpy()
-    if "" in names:
-        row = np.argmax(which == names.index("")) + 1
-        raise InputError(f"{file}, column {source!r}, row {row}: the source is empty. Name it.")
-    labels = _decode_votes(table, label, file, data)
-    matrix = _no_votes(len(names), n, file)
-    cast = np.flatnonzero(labels >= 0)
-    matrix[which[cast], rows[cast]] = labels[cast]
-    if len(clashes := cast[matrix[which[cast], rows[cast]] != labels[cast]]):
-        raise InputError(
-            f"{file}, row {clashes[0] + 1}: duplicate votes from {names[which[clashes[0]]]!r} on id "
-            f"{vote_ids[clashes[0]].as_py()!r}, one for each class. Keep one."
-        )
-    return names, matrix
-
-
-def _no_votes(sources: int, rows: int, file: str) -> np.ndarray:
-    if not 0 < sources <= MAX_SOURCES:
-        raise InputError(
-            f"{file} has {sources} sources; expected 1 to {MAX_SOURCES}. "
-            "Give it the id and a column for each source, or the columns id, source and label."
-        )
-    return np.full((sources, rows), -1, np.int8)
-
-
-def _decode_votes(table: pa.Table, column: str, file: str, data: Data) -> np.ndarray:
-    values = data.vote_values
-    advice = (
-        f"Expected {'/'.join(values.positive)} for positive, {'/'.join(values.negative)} for negative, and "
-        f"{'/'.join(['empty', *values.abstain])} for no vote. Declare other spellings in data.vote_values."
-    )
-    return _decode(table, column, file, _meanings(values), "vote", advice)
-
-
-def _meanings(values: VoteValues) -> dict[str, int]:
-    by_label = {-1: ["", *values.abstain], 0: values.negative, 1: values.positive}
-    return {spelling: label for label, spellings in by_label.items() for spelling in spellings}
-
-
-def _decode(table: pa.Table, column: str, file: str, meanings: dict[str, int], what: str, advice: str) -> np.ndarray:
-    encoded = as_strings(table[column]).dictionary_encode()
-    spellings = encoded.dictionary.to_pylist()
-    which = encoded.indices.to_numpy()
-    labels = []
-    for position, spelling in enumerate(spellings):
-        label = meanings.get(category(spelling).lower().removeprefix("+"))
-        if label is None and re.fullmatch(NUMBER, spelling):  # NumPy's savetxt writes 1.000000e+00
-            label = meanings.get(category(float(spelling)))
-        if label is None:
-            raise InputError(
-                f"{file}, column {column!r}, row {np.argmax(which == position) + 1}: "
-                f"unknown {what} value {spelling[:60]!r}. {advice}"
-            )
-        labels.append(label)
-    return np.array(labels, np.int8)[which]
+DECLARE = "Declare the gold's own spellings, as in gold: {path: ..., values: {positive: [1], negative: [%s]}}."
 
 
 def read_gold(table: pa.Table, file: str, data: Data, date: dt.date) -> pa.Table:
-    """The filled-in labels. Gold may be spelled as the votes are, or as 1 and 0."""
-    id_column = require_column(table, file, "id", data.id, "id")
-    label_column = require_column(table, file, "label", "label")
-    meanings = _meanings(VoteValues()) | _meanings(data.vote_values)
-    if meanings["0"] < 0:  # 0 is the votes' abstain, but gold has no abstains
-        meanings["0"] = 0
-    labels = _decode(table, label_column, file, meanings, "gold", "Write 1 for positive and 0 for negative.")
+    """The filled-in labels. Only a table of many days may have some for days after `date`."""
+    gold = data.gold_table or GoldTable(path=file)
+    id_column = require_column(table, file, "id", gold.id or data.id, data.id, "id")
+    label_column = require_column(table, file, "label", gold.label or "label", "label")
+    where = f"{file}, column {label_column!r}"
+    if gold.values:
+        meanings = meanings_of(gold.values)
+        advice = f"Write {describe(gold.values)}, as data.gold.values says."
+    else:
+        meanings = _settle(as_strings(table[label_column]).unique().to_pylist(), data, where)
+        advice = "Write 1 for positive and 0 for negative, or declare other spellings in data.gold.values."
+    labels = decode(table[label_column], meanings, lambda row: f"{where}, row {row + 1}", "gold", advice)
     keys = keys_of(ids.read_ids(table, id_column, file))
-    date_column = find_column(table, "date")
-    dates = _dates(table, date_column, file, date) if date_column else pa.nulls(len(keys), pa.date32())
-    return pa.table([keys, labels, dates], schema=GOLD_SCHEMA).filter(labels >= 0)
+    return pa.table([keys, labels, _dates(table, file, data, gold, date)], schema=GOLD_SCHEMA).filter(labels >= 0)
 
 
-def _date(text: str, style: str) -> dt.date:
-    """31/01/2026 must fit `style` although it is clear alone: that is how it settles 01/02/2026."""
-    alone = None if re.match(r"\d\d?/", text) else read_date(text)
-    return alone or read_as(text, style) or dt.date.max
+def holds_many_days(data: Data, gold: GoldTable) -> bool:
+    return bool(gold.date or data.date) and not gold.is_dated
 
 
-def _dates(table: pa.Table, column: str, file: str, arrival: dt.date) -> pa.Array:
-    """Slashes can put the day or the month first. One way must fit every value, and none may be in the future."""
-    encoded = as_strings(table[column]).dictionary_encode()
-    texts = [
-        re.sub(r"[ T]\d\d?:\d\d.*", "", text) if category(text) else None for text in encoded.dictionary.to_pylist()
-    ]
-    readings = {tuple(_date(text, style) if text else None for text in texts) for style in DATE_STYLES}
-    fitting = [dates for dates in readings if all(date <= arrival for date in dates if date)]
-    if len(fitting) == 1:
-        return pa.array(fitting[0], pa.date32()).take(encoded.indices)
-    best = min(readings, key=lambda dates: sum(date > arrival for date in dates if date))
-    in_future = [(date or arrival) > arrival for date in best]
-    unsettled = [len({dates[place] for dates in fitting}) > 1 for place in range(len(texts))]
-    odd = texts[int(np.argmax(np.logical_or(in_future, unsettled)))]
-    raise InputError(
-        f"{file}, column {column!r}: {str(odd)[:60]!r} {'is ambiguous' if fitting else 'is not a past date'}. "
-        f"Give the day of the labelled row as YYYY-MM-DD, no later than {arrival}, or nothing for the id's latest row."
+def _dates(table: pa.Table, file: str, data: Data, gold: GoldTable, date: dt.date) -> pa.Array:
+    column = find_column(table, *filter(None, [gold.date, data.date, "date"]))
+    if gold.date and not column:
+        require_column(table, file, "date", gold.date)
+    if not column:
+        return pa.nulls(len(table), pa.date32())
+    past_only = not holds_many_days(data, gold)
+    latest = date if past_only else dt.date.today()
+    advice = (
+        f"Give the day of the labelled row as YYYY-MM-DD, no later than {latest}, or nothing for the id's latest row."
     )
+    return read_days(table[column], f"{file}, column {column!r}", latest, advice, past_only)
+
+
+def _settle(texts: list[str], data: Data, where: str) -> Meanings:
+    """Gold that declares no spellings may be 1 and 0, or spelled as votes are. The file must show which."""
+    filled = [text for text in texts if meaning_of(text, {"": -1}) is None]
+    candidates = [VoteValues(), data.vote_values, *(table.values for table in data.vote_tables if table.values)]
+    readings = [{text: meaning_of(text, meanings_of(values)) for text in texts} for values in candidates]
+    readings = [reading for reading in readings if None not in reading.values()] or readings
+    if not any({0, 1} <= labels for labels in _labels_by_text(readings).values()):
+        # They differ only in what is no label, so a reading under which every filled cell is one holds.
+        readings = [reading for reading in readings if all(reading[text] in (0, 1) for text in filled)] or readings
+
+    meanings = {"": -1}
+    for text, labels in _labels_by_text(readings).items():
+        if len(labels) > 1:
+            raise InputError(f"{where}: {text!r} is ambiguous: the votes give it a meaning of their own. {DECLARE % 0}")
+        meanings[spelling(text)] = labels.pop()
+    for text in filled:
+        if meanings.get(spelling(text)) == -1 and re.fullmatch(NUMBER, text) and 0 not in meanings.values():
+            raise InputError(f"{where}: {text!r} is ambiguous: it could mean negative, or no label. {DECLARE % text}")
+    return meanings
+
+
+def _labels_by_text(readings: list[dict[str, int | None]]) -> dict[str, set[int]]:
+    labels: dict[str, set[int]] = {}
+    for reading in readings:
+        for text, label in reading.items():
+            if label is not None:
+                labels.setdefault(text, set()).add(label)
+    return labels

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from labelmill.config import Config
-from labelmill.config.dates import fill_date
 from labelmill.steps.validate.scope import Scope
 from labelmill.store.day import Day
 from labelmill.store.fingerprints import digest
@@ -120,10 +119,10 @@ def _in_reserve(scope: Scope, labels: Labels) -> np.ndarray:
 
 def _notes_on_files(config: Config, today: dt.date, entries: dict[dt.date, Output[Arrival]]) -> list[str]:
     notes = []
-    pattern = config.data.gold
-    if pattern and all(entry.result.pattern != pattern for entry in entries.values()):
+    gold = config.data.gold_table
+    if gold and all(entry.result.pattern != gold.origin for entry in entries.values()):
         notes.append(
-            f"data.gold has never matched a file; for this day it is {fill_date(pattern, today)}. "
+            f"data.gold has never matched a {'row' if gold.sql else 'file'}; for this day it is {gold.name_on(today)}. "
             "Check it if you have labels."
         )
     for entry in entries.values():

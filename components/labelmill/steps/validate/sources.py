@@ -2,7 +2,7 @@
 
 import difflib
 
-from labelmill.config.schema import Data
+from labelmill.config.data import Data
 from labelmill.metrics.shares import Share, doubled_or_halved
 from labelmill.store.day import Day, Tally
 from labelmill.store.verdict import COLLAPSED, INVERTED, Finding, block, warn

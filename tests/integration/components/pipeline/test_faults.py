@@ -101,10 +101,10 @@ def test_a_half_written_input_is_refused_and_the_whole_one_taken(before, tmp_pat
     assert "whole" in project.run(DAYS[2], status=2)["reason"]
 
     step = sys.modules[ingest.__module__]
-    read_votes = step.labels.read_votes
+    read_votes = step.read_votes
     votes.write_text("".join(whole.splitlines(keepends=True)[:100]))
     with monkeypatch.context() as patch:
-        patch.setattr(step.labels, "read_votes", lambda *given: (votes.write_text(whole), read_votes(*given))[1])
+        patch.setattr(step, "read_votes", lambda *given: (votes.write_text(whole), read_votes(*given))[1])
         assert "changed while they were read" in project.run(DAYS[2], status=1)["reason"]
     assert project.snapshot() == untouched
     assert (

@@ -1,0 +1,100 @@
+"""The `data` section: a day's tables, and which of their sources count."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from labelmill.config.inputs import Encoding, FeatureTable, GoldTable, Table, VoteTable
+from labelmill.config.section import Section
+from labelmill.config.spellings import VoteValues
+
+ROW_NUMBER = "#row"  # as data.id, it numbers the rows of a table that has no id
+# Pydantic names the branch of a union in an error's location. These are left out of messages.
+PATH = "<path>"
+TABLES = "<tables>"
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    listed = value if isinstance(value, list) else [value]
+    if not listed:
+        raise ValueError("the list is empty. Name at least one table.")
+    return [{"path": entry} if isinstance(entry, str) else entry for entry in listed]
+
+
+_BY_FORM = Discriminator(lambda value: TABLES if isinstance(value, list | dict | Table) else PATH)
+_Path = Annotated[str, Field(min_length=1), Tag(PATH)]
+PathOrTables = Annotated[_Path | Annotated[list[T], BeforeValidator(_as_list), Tag(TABLES)], _BY_FORM]
+PathOrGold = Annotated[Annotated[str, Tag(PATH)] | Annotated[GoldTable, Tag(TABLES)], _BY_FORM]
+
+
+class Data(Section):
+    id: str
+    features: PathOrTables[FeatureTable]
+    votes: PathOrTables[VoteTable]
+    sources: list[str] = []
+    retired: list[str] = []
+    since: dict[str, dt.date] = {}
+    intermittent: list[str] = []
+    gold: PathOrGold | None = None
+    date: str | None = None
+    encoding: Encoding | None = None
+    window_days: int = Field(default=30, ge=1, le=3660)
+    unvoted: Literal["ignore", "negative"] = "ignore"
+    vote_values: VoteValues = VoteValues()
+
+    @model_validator(mode="after")
+    def _one_table_names_its_sources(self) -> Self:
+        shared = [table for table in self.vote_tables if self.holds_features(table) and not table.is_long]
+        if not self.sources and not all(table.columns for table in shared):
+            raise ValueError("features and votes are one file. List its rule columns in data.sources.")
+        if all(table.optional for table in self.vote_tables):
+            raise ValueError("every table of votes is optional. A day must wait for at least one.")
+        origins = {table.origin for table in [*self.feature_tables, *self.vote_tables]}
+        if self.id == ROW_NUMBER and len(origins) > 1:
+            raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")
+        return self
+
+    @property
+    def feature_tables(self) -> list[FeatureTable]:
+        """The first has the day's rows, and the others are joined to it."""
+        return [FeatureTable(path=self.features)] if isinstance(self.features, str) else self.features
+
+    @property
+    def vote_tables(self) -> list[VoteTable]:
+        return [VoteTable(path=self.votes)] if isinstance(self.votes, str) else self.votes
+
+    @property
+    def gold_table(self) -> GoldTable | None:
+        if isinstance(self.gold, str):
+            return GoldTable(path=self.gold) if self.gold else None
+        return self.gold
+
+    @property
+    def has_rules_among_features(self) -> bool:
+        return any(self.holds_features(table) and not table.is_long for table in self.vote_tables)
+
+    @property
+    def has_days(self) -> bool:
+        """Whether one day's rows differ from another's."""
+        first = self.feature_tables[0]
+        return bool(first.is_dated or first.date or self.date)
+
+    def holds_features(self, table: Table) -> bool:
+        return any(table.origin == other.origin for other in self.feature_tables)
+
+    def is_retired(self, source: str) -> bool:
+        return _is_among(source, self.retired)
+
+    def is_intermittent(self, source: str) -> bool:
+        return _is_among(source, self.intermittent)
+
+    def is_in_use(self, source: str) -> bool:
+        return not self.is_retired(source) and (not self.sources or _is_among(source, self.sources))
+
+
+def _is_among(name: str, names: list[str]) -> bool:
+    """Files' headers are matched in any case, so the config's names are too."""
+    return name.casefold() in map(str.casefold, names)
