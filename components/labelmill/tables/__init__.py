@@ -10,18 +10,24 @@ and they add a column of that name that counts the rows from 1:
 """
 
 from labelmill.config.schema import ROW_NUMBER
-from labelmill.tables.files import locate, open_file
+from labelmill.tables.files import open_file
+from labelmill.tables.finding import locate
 from labelmill.tables.names import by_name, find_column, respell, without_index
 from labelmill.tables.reading import read_batches, read_table
+from labelmill.tables.typed import as_read, stack
+from labelmill.tables.urls import redact
 
 __all__ = [
     "ROW_NUMBER",
+    "as_read",
     "by_name",
     "find_column",
     "locate",
     "open_file",
     "read_batches",
     "read_table",
+    "redact",
     "respell",
+    "stack",
     "without_index",
 ]

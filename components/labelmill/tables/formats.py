@@ -2,30 +2,31 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from typing import IO
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from labelmill.tables.names import header, header_row, names_a_key
-from labelmill.tables.records import BATCH_ROWS, json_cell
+from labelmill.tables.names import TOP_ROWS, header, header_row, names_a_key
+from labelmill.tables.records import BATCH_ROWS
 from labelmill_serving import InputError
 
 EXACT_DIGITS = 1e15  # a spreadsheet rounds whole numbers from here up
-TOP_ROWS = 50  # the header is looked for among these
 
 
-def read_parquet(stream: IO[bytes], name: str) -> Iterator[pa.Table]:
-    file = pq.ParquetFile(stream, pre_buffer=False)
-    kept = header(file.schema_arrow.names, name)
-    batches = file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.schema_arrow.empty_table()]
-    for batch in batches:
-        yield pa.table({column: _scalars(batch.column(position)) for position, column in kept.items()})
+def read_parquet(path: Path, name: str) -> Iterator[pa.Table]:
+    # With a Python file, Arrow's threads would call the interpreter, which aborts the process if it is exiting.
+    with pa.OSFile(str(path)) as stream:
+        file = pq.ParquetFile(stream, pre_buffer=False)
+        kept = header(file.schema_arrow.names, name)
+        batches = file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.schema_arrow.empty_table()]
+        for batch in batches:
+            yield pa.table({column: batch.column(position) for position, column in kept.items()})
 
 
-def read_workbook(stream: IO[bytes], name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
-    rows = _choose_sheet(_read_sheets(stream, name), name, keys)
+def read_workbook(path: Path, name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
+    rows = _choose_sheet(_read_sheets(path, name), name, keys)
     header_line = header_row(rows[:TOP_ROWS], keys)
     body = [row for row in rows[header_line + 1 :] if any(cell.strip() for cell in row)]
     columns = {}
@@ -34,10 +35,11 @@ def read_workbook(stream: IO[bytes], name: str, keys: Sequence[str]) -> Iterator
     yield pa.table(columns)
 
 
-def _read_sheets(stream: IO[bytes], name: str) -> dict[str, list[list[str]]]:
+def _read_sheets(path: Path, name: str) -> dict[str, list[list[str]]]:
     """The rows of each sheet that has any, as text."""
     try:
-        book = CalamineWorkbook.from_filelike(stream)
+        with path.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
         sheets = {title: book.get_sheet_by_name(title).to_python() for title in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{name} is not a workbook that can be read ({error}). Save it as CSV.") from None
@@ -66,17 +68,3 @@ def _spreadsheet_cell(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return value.isoformat(" ") if isinstance(value, dt.datetime) else str(value)
-
-
-def _scalars(values: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    if pa.types.is_float16(values.type):
-        return values.cast(pa.float32())
-    plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
-    if any(test(values.type) for test in plain):
-        return values
-    try:
-        return values.cast(pa.large_string())
-    except pa.ArrowException:  # lists, structs, bytes
-        return pa.array(map(json_cell, values.to_pylist()), pa.large_string())

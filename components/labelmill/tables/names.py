@@ -9,6 +9,7 @@ from labelmill_serving import InputError
 from labelmill_serving.columns import as_numbers
 
 MAX_COLUMNS = 10_000
+TOP_ROWS = 50  # the header is looked for among these
 INDEX_NAMES = {"index", "level_0", "X", "...1"}
 
 
@@ -24,8 +25,9 @@ def find_column(table: pa.Table, *wanted: str) -> str | None:
         'ID'
     """
     names = table.column_names
+    present = set(names)
     for name in wanted:
-        if name in names:
+        if name in present:
             return name
     by_folded_name = {name.casefold(): name for name in names}
     for name in wanted:
@@ -59,9 +61,10 @@ def respell(table: pa.Table, known: Iterable[str]) -> pa.Table:
         ['age', 'City']
     """
     known = set(known)
+    by_folded_name = {name.casefold(): name for name in table.column_names}
     renames = {}
     for name in known.difference(table.column_names):
-        found = find_column(table, name)
+        found = by_folded_name.get(name.casefold())
         if found not in known:
             renames[found] = name
     return table.rename_columns([renames.get(name, name) for name in table.column_names])

@@ -1,10 +1,9 @@
 """Tells the formats apart, and joins files into one table."""
 
-import codecs
-import gzip
-import io
+import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, Any
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +11,24 @@ import pyarrow.compute as pc
 
 from labelmill.config.schema import ROW_NUMBER
 from labelmill.tables import formats
-from labelmill.tables.delimited import read_delimited
-from labelmill.tables.files import open_file
+from labelmill.tables.files import Located, as_located, base_name, unpacked
 from labelmill.tables.numbers import NumberReader
 from labelmill.tables.records import read_json
+from labelmill.tables.shards import is_shard
+from labelmill.tables.text import open_text
+from labelmill.tables.typed import as_read, stack
 from labelmill_serving import InputError
-from labelmill_serving.columns import as_strings
 
+log = logging.getLogger(__name__)
+EMPTY_SHARD = "%s is an empty shard."
 MAX_CELL_BYTES = 1 << 20
-GZIP_MAGIC = b"\x1f\x8b"
 PARQUET_MAGIC = b"PAR1"
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
+UTF_16_MAGIC = (b"\xff\xfe", b"\xfe\xff")
 
 
 class EmptyError(InputError):
-    """A file is empty, or starts with nothing but white space."""
+    """A file is empty, or holds nothing but white space."""
 
 
 def read_table(
@@ -37,35 +39,38 @@ def read_table(
     kinds: Mapping[str, str] | None = None,
     guess_numbers: bool = True,
 ) -> pa.Table:
-    """The files as one table. They must have the same columns, though some parts of many may be empty.
+    """The files as one table. They must have the same columns, though some shards of many may be empty.
 
     Args:
         names: Paths or URLs, as `locate` gives them.
         keys: Names that the id column may have, as in `read_batches`.
+        encoding: As in `read_batches`.
+        kinds: As in `read_batches`.
+        guess_numbers: As in `read_batches`, though here a file's numbers are judged on all of its rows.
 
     Example:
         >>> read_table(["part-0.csv", "part-1.csv"], ["id"]).to_pydict()  # doctest: +SKIP
         {'id': ['007', '008'], 'age': ['30', '41']}
     """
-    tables = {}
-    for name in names:
+    files = []
+    tables = []
+    for position, name in enumerate(names):
+        file = _File(as_located(name), keys, encoding, kinds or {})
         try:
-            batches = read_batches(name, keys, encoding=encoding, kinds=kinds, guess_numbers=guess_numbers)
-            tables[name] = _stack(list(batches))
+            table = stack(file.batches())
         except EmptyError:
-            all_empty = name == names[-1] and not tables
-            if "part-" not in name or all_empty:
+            all_empty = position == len(names) - 1 and not tables
+            if all_empty or not is_shard(base_name(file.name.address)):
                 raise
-    first = next(iter(tables))
-    for name, table in tables.items():
-        if differing := set(table.column_names) ^ set(tables[first].column_names):
-            raise InputError(
-                f"{name} and {first} differ in the column {min(differing)!r}. "
-                "Files that make up one table need the same columns."
-            )
-    table = _stack(list(tables.values()))
-    if ROW_NUMBER in keys and len(tables) > 1:
-        table = _number_rows(table.drop_columns(ROW_NUMBER), rows_before=0)
+            log.info(EMPTY_SHARD, file.name)
+            continue
+        numbers = NumberReader(file.name, keys, file.kinds, guess_numbers)
+        files.append(file)
+        tables.append(numbers.read(table, file.stored_columns, file.typed))
+    _check_same_columns(files)
+    table = stack(_without_null_objects(tables, files))
+    if ROW_NUMBER in keys and (len(tables) > 1 or ROW_NUMBER not in table.column_names):
+        table = _number_rows(table.select([name for name in table.column_names if name != ROW_NUMBER]), rows_before=0)
     return table
 
 
@@ -77,55 +82,116 @@ def read_batches(
     kinds: Mapping[str, str] | None = None,
     guess_numbers: bool = True,
 ) -> Iterator[pa.Table]:
-    """A file's rows, a bounded number at a time. There is always a first batch, though it may be empty.
+    """A file's rows, a bounded number at a time, always with the same columns.
+
+    There is a first batch, though it may be empty, unless the file is an empty shard that `locate` found among others.
 
     Args:
         name: A path or a URL. The file may be gzipped.
         keys: Names that its id column may have. They help to find the header, and ids are never read as numbers.
             If `ROW_NUMBER` is among them, a column of that name counts the rows from 1.
+        encoding: The encoding of text that is not UTF-8 or UTF-16. By default it is Windows-1252.
+        kinds: The kind of each column that has one, by its name in any case. The decimal commas and thousands
+            separators of a "numeric" column are rewritten, and a column of any other kind stays as written.
+            A struct that is named here stays whole.
+        guess_numbers: Whether to rewrite a column of unknown kind too, if it looks like numbers.
 
     Example:
         >>> sum(len(batch) for batch in read_batches("features.csv", ["id"]))  # doctest: +SKIP
         1000
     """
-    as_written = [column for column, kind in (kinds or {}).items() if kind != "numeric"]
-    numbers = NumberReader(name, [*keys, *as_written])
+    file = _File(as_located(name), keys, encoding, kinds or {})
+    numbers = NumberReader(file.name, keys, file.kinds, guess_numbers)
     rows_before = 0
-    with open_file(name) as raw:
-        stream = gzip.GzipFile(fileobj=raw) if _head(raw).startswith(GZIP_MAGIC) else raw
-        for table in _batches(stream, name, keys):
-            _check_cells(table, name, rows_before)
-            if guess_numbers:
-                table = numbers.read(table)
+    try:
+        for table in file.batches():
+            table = numbers.read(table, file.stored_columns, file.typed)
             if ROW_NUMBER in keys and ROW_NUMBER not in table.column_names:
                 table = _number_rows(table, rows_before)
             rows_before += len(table)
             yield table
+    except EmptyError:
+        if not file.name.may_be_empty:
+            raise
+        log.info(EMPTY_SHARD, file.name)
+
+
+@dataclass
+class _File:
+    """A file, and what reading it has shown."""
+
+    name: Located
+    keys: Sequence[str]
+    encoding: str | None
+    kinds: Mapping[str, str]
+    typed: bool = False  # whether its format tells numbers from strings
+    stored_columns: set[str] = field(default_factory=set)  # with structs whole, and no partitions
+
+    def batches(self) -> Iterator[pa.Table]:
+        rows_before = 0
+        with unpacked(self.name) as path:
+            for table in self._parse(path):
+                self.stored_columns = set(table.column_names)
+                if self.typed:
+                    table = as_read(table, self.keys, self.kinds, self.name)
+                _check_cells(table, self.name, rows_before)
+                rows_before += len(table)
+                yield _with_partitions(table, self.name.partitions)
+
+    def _parse(self, path: Path) -> Iterator[pa.Table]:
+        name = self.name
+        lower = base_name(name.address).lower().removesuffix(".gz")
+        with path.open("rb") as stream:
+            head = stream.read(200)
+        if head.startswith(PARQUET_MAGIC):
+            self.typed = True
+            yield from formats.read_parquet(path, name)
+        elif head.strip() and lower.endswith(".parquet"):
+            raise InputError(f"{name} is named as Parquet but is not. Write the file again, or rename it.")
+        elif head.startswith(WORKBOOK_MAGIC):
+            yield from formats.read_workbook(path, name, self.keys)
+        elif b"\0" in head and not (head.startswith(UTF_16_MAGIC) or self.encoding):
+            raise _not_a_table(name)
+        else:
+            yield from self._parse_text(path, lower)
+
+    def _parse_text(self, path: Path, lower_name: str) -> Iterator[pa.Table]:
+        with open_text(path, self.name, self.encoding) as text:
+            blocks = (block.lstrip() for block in iter(lambda: text.read(4096), ""))
+            start = next(filter(None, blocks), "")
+            text.seek(0)
+            if not start:
+                raise EmptyError(f"{self.name} is empty. Expected a header and rows: write the file again.")
+            if "\0" in start[:200]:
+                raise _not_a_table(self.name)
+            if start[0] == "{" or lower_name.endswith((".json", ".jsonl", ".ndjson")):
+                self.typed = True
+                yield from read_json(text, self.name, lower_name.endswith(".json"), declared=self.kinds)
+            else:
+                from labelmill.tables.delimited import read_delimited  # DuckDB takes 0.3 s to import
+
+                yield from read_delimited(text, self.name, self.keys)
+
+
+def _not_a_table(name: str) -> InputError:
+    return InputError(
+        f"{name} is not a table that labelmill reads. Save it as UTF-8 CSV, JSON Lines or Parquet. "
+        "If it is UTF-16 with no byte-order mark, set data.encoding to utf-16-le."
+    )
+
+
+def _with_partitions(table: pa.Table, partitions: Mapping[str, str | None]) -> pa.Table:
+    """A column that the file holds itself stands."""
+    own = {name.casefold() for name in table.column_names}
+    for key, value in partitions.items():
+        if key.casefold() not in own:
+            table = table.append_column(key, pa.repeat(pa.scalar(value, pa.large_string()), len(table)))
+    return table
 
 
 def _number_rows(table: pa.Table, rows_before: int) -> pa.Table:
     first = rows_before + 1
     return table.append_column(ROW_NUMBER, pa.array(np.arange(first, first + len(table))))
-
-
-def _batches(stream: Any, name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
-    head = _head(stream)
-    lower = name.lower().removesuffix(".gz")
-    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    start = head.decode(encoding, errors="replace").lstrip()
-    if not start:
-        raise EmptyError(f"{name} is empty. Expected a header and rows: write the file again.")
-    if head.startswith(PARQUET_MAGIC):
-        return formats.read_parquet(stream, name)
-    if lower.endswith(".parquet"):
-        raise InputError(f"{name} is named as Parquet but is not. Write the file again, or rename it.")
-    if head.startswith(WORKBOOK_MAGIC):
-        return formats.read_workbook(stream, name, keys)
-    if "\0" in start[:200]:
-        raise InputError(f"{name} is not a table that labelmill reads. Save it as UTF-8 CSV, JSON Lines or Parquet.")
-    if start[0] == "{" or lower.endswith((".json", ".jsonl", ".ndjson")):
-        return read_json(io.TextIOWrapper(stream, encoding), name, may_be_document=lower.endswith(".json"))
-    return read_delimited(stream, encoding, name, keys)
 
 
 def _check_cells(table: pa.Table, name: str, rows_before: int) -> None:
@@ -140,21 +206,25 @@ def _check_cells(table: pa.Table, name: str, rows_before: int) -> None:
                 )
 
 
-def _stack(tables: list[pa.Table]) -> pa.Table:
-    """Join tables end to end, by column name. A column whose type differs between them becomes strings."""
-    types: dict[str, set[pa.DataType]] = {}
-    for table in tables:
-        for field in table.schema:
-            types.setdefault(field.name, set()).add(field.type)
-    mixed = {name for name, found in types.items() if len(found - {pa.null()}) > 1}
-    unified = []
-    for table in tables:
-        columns = {name: as_strings(table[name]) if name in mixed else table[name] for name in table.column_names}
-        unified.append(pa.table(columns))
-    return pa.concat_tables(unified, promote_options="default")
+def _check_same_columns(files: list[_File]) -> None:
+    """The fields of an object may differ, since JSON leaves out the ones that a file's rows do not fill."""
+    columns = [file.stored_columns | set(file.name.partitions) for file in files]
+    for file, own in zip(files, columns, strict=True):
+        if differing := own ^ columns[0]:
+            raise InputError(
+                f"{file.name} and {files[0].name} differ in the column {min(differing)!r}. "
+                "Files that make up one table need the same columns."
+            )
 
 
-def _head(stream: IO[bytes]) -> bytes:
-    head = stream.read(4096)
-    stream.seek(0)
-    return head
+def _without_null_objects(tables: list[pa.Table], files: list[_File]) -> Iterator[pa.Table]:
+    """An object that is null throughout one file is not a column of its own, if another file gives it fields."""
+    objects = set()
+    for table, file in zip(tables, files, strict=True):
+        for name in set(table.column_names) - file.stored_columns:
+            objects.update(name[:position] for position, character in enumerate(name) if character == ".")
+    for table in tables:
+        columns = zip(table.column_names, table.columns, strict=True)
+        yield pa.table(
+            {name: values for name, values in columns if name not in objects or values.null_count < len(table)}
+        )
