@@ -6,16 +6,8 @@ Training, `predict` and the server all clean values through the kind's class.
 from labelmill_serving.columns.column import Column, feeds
 from labelmill_serving.columns.kind import ColumnKind
 from labelmill_serving.columns.kinds import KINDS, Kind, infer_kind, typed
-from labelmill_serving.columns.values import (
-    MISSING,
-    NUMBER,
-    as_categories,
-    as_float32,
-    as_numbers,
-    as_strings,
-    as_texts,
-    category,
-)
+from labelmill_serving.columns.printing import as_strings
+from labelmill_serving.columns.values import MISSING, NUMBER, as_categories, as_float32, as_numbers, as_texts, category
 
 __all__ = [
     "KINDS",

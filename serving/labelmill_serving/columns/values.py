@@ -1,15 +1,13 @@
 """Raw values as strings, categories or numbers, however a file typed them."""
 
 import re
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelmill_serving.columns.dates import read_date
-
-Values: TypeAlias = pa.Array | pa.ChunkedArray
+from labelmill_serving.columns.printing import Values, as_strings
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#null!", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."}
@@ -36,21 +34,6 @@ def category(value: object) -> str:
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return str(read_date(text) or text)
-
-
-def as_strings(values: Values) -> pa.Array:
-    """Any scalar column as trimmed strings, with "" for null.
-
-    >>> as_strings(pa.array([1e15, 0.5, None])).to_pylist()
-    ['1000000000000000', '0.5', '']
-    """
-    if pa.types.is_floating(values.type):  # Arrow would print 1e+15 for a whole number
-        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
-        integers = pc.if_else(whole, values, None).cast(pa.int64(), safe=False)
-        others = pc.if_else(pc.is_nan(values), None, values)
-        values = pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
-    strings = pc.utf8_trim_whitespace(values.cast(pa.large_string())).fill_null("")
-    return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 
 def as_texts(values: Values) -> pa.Array:
@@ -81,7 +64,8 @@ def as_numbers(values: Values) -> tuple[np.ndarray, np.ndarray]:
     >>> as_numbers(pa.array(["1.5", "NA", "many"]))
     (array([1.5, nan, nan]), array([2]))
     """
-    if has_number_type(values) or pa.types.is_boolean(values.type):
+    casts_directly = not (pa.types.is_decimal(values.type) or pa.types.is_duration(values.type))
+    if (has_number_type(values) and casts_directly) or pa.types.is_boolean(values.type):
         return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.empty(0, int)
     strings = as_strings(values)
     valid = pc.match_substring_regex(strings, NUMBER)
@@ -102,7 +86,8 @@ def as_float32(numbers: np.ndarray) -> np.ndarray:
 
 
 def has_number_type(values: Values) -> bool:
-    return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
+    return any(test(values.type) for test in tests)
 
 
 def _is_missing(strings: pa.Array) -> pa.Array:
