@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 import pyarrow as pa
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from labelmill_serving.columns import Column, feeds
-from labelmill_serving.errors import DamagedError
+from labelmill_serving.errors import DamagedError, InputError
 
 COLUMNS_KEY = "labelmill.columns"
 COLUMNS = TypeAdapter(list[Column])
@@ -71,16 +71,20 @@ class Scorer:
             raise DamagedError(
                 f"{path} does not load as a labelmill model ({error}). Restore it, or roll back."
             ) from error
-        self.columns = COLUMNS.validate_json(described)
+        try:
+            self.columns = COLUMNS.validate_json(described)
+        except ValidationError as error:
+            raise InputError(f"{path} has columns that this labelmill cannot read. Upgrade labelmill.") from error
 
     def score(self, table: pa.Table, first_row: int = 1) -> np.ndarray:
         """Scores in [0, 1], of shape (rows,), for a table of raw values.
 
-        Columns that the model does not use are ignored. `first_row` numbers the rows in messages.
+        Columns that the model does not use are ignored. A column `meta.n` may be a field of a column `meta`.
+        `first_row` numbers the rows in messages.
         """
         return self.run(feeds(table, self.columns, first_row))
 
     def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
-        """Scores of shape (rows,), for arrays of that shape that already have the inputs' names and types."""
+        """Scores of shape (rows,), for arrays that already have the inputs' names, types and shapes."""
         parts = [self._session.run(["score"], batch)[0] for batch in batches(inputs, self.columns)]
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.float32), *parts])

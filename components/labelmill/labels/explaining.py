@@ -11,7 +11,7 @@ from labelmill.labels.denoising import Denoiser
 from labelmill.store.keys import keys_of
 from labelmill.tables.ids import spell
 from labelmill_serving import InputError
-from labelmill_serving.columns import as_strings
+from labelmill_serving.columns import as_shown
 
 
 class WeightedVote(BaseModel):
@@ -64,7 +64,7 @@ def explain(config: Config, row_id: str, date: dt.date | None = None) -> Explana
         confidence=confidences[0],
         gold=row.gold[0] if row.gold[0] >= 0 else None,
         set_aside=window.set_aside(row)[0],
-        features={name: as_strings(features[name])[0].as_py() for name in features.column_names},
+        features={name: as_shown(features[name], kind)[0].as_py() for name, kind in denoiser.kinds.items()},
     )
 
 

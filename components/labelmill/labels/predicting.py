@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 
 from labelmill import tables
 from labelmill.config import Config
+from labelmill.config.schema import Data
 from labelmill.tables.names import require_column
 from labelmill.tables.writing import write_table
 from labelmill_serving import InputError, Scorer
-from labelmill_serving.columns import Column, as_strings
+from labelmill_serving.columns import Column, Kind, as_strings
+from labelmill_serving.columns.column import LEGACY_CLEANING, values_of
 from labelmill_serving.repository import CATEGORIES_FILE, Categories
 
 log = logging.getLogger(__name__)
@@ -37,49 +39,56 @@ def predict(config: Config, source: str | Path, output: str | Path, version: str
     """
     version = version or config.repository.require_deployed()
     scorer = config.repository.scorer(version)
-    known = Categories.read(config.repository.folder(version) / CATEGORIES_FILE).known
+    categories = Categories.read(config.repository.folder(version) / CATEGORIES_FILE)
     files = tables.locate(str(source), Path.cwd())
     if not files:
         raise InputError(f"there is no file {source}. Check its path.")
     if any(Path(file).resolve() == Path(output).resolve() for file in files):
         raise InputError(f"--output {output} is the input, which would be lost. Name another file.")
     ids_as_text = len(files) > 1  # files may differ in the id's type, and the output has one schema
-    scored = (_score_file(file, config.data.id, scorer, version, known, ids_as_text) for file in files)
+    scored = (_score_file(file, config.data, scorer, version, categories, ids_as_text) for file in files)
     return write_table(itertools.chain.from_iterable(scored), Path(output))
 
 
 def _score_file(
-    file: str, id_name: str, scorer: Scorer, version: str, known: dict[str, list[str]], ids_as_text: bool
+    file: str, data: Data, scorer: Scorer, version: str, categories: Categories, ids_as_text: bool
 ) -> Iterator[pa.Table]:
     first_row = 1
-    for table in tables.read_batches(file, [id_name]):
-        table = tables.respell(table, [column.name for column in scorer.columns])
-        ids = table[require_column(table, file, "id", id_name)]
+    names = [column.name for column in scorer.columns]
+    for table in tables.read_batches(file, [data.id], encoding=data.encoding, kinds=_kinds_to_read(scorer.columns)):
+        table = tables.respell(table, names)
+        ids = table[require_column(table, file, "id", data.id)]
         try:
             scores = scorer.score(table, first_row)
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
         if first_row == 1:
-            _warn_of_unseen(file, table, scorer.columns, known)
+            _warn_of_unseen(file, table, scorer.columns, categories)
         first_row += len(scores)
-        as_text = ids_as_text or ids.type == pa.large_string()
+        as_text = ids_as_text or not (pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type))
         columns = [as_strings(ids) if as_text else ids, pa.array(scores), pa.repeat(version, len(scores))]
-        yield pa.table(columns, names=[id_name, "score", "version"])
+        yield pa.table(columns, names=[data.id, "score", "version"])
 
 
-def _warn_of_unseen(file: str, table: pa.Table, columns: list[Column], known: dict[str, list[str]]) -> None:
+def _kinds_to_read(columns: list[Column]) -> dict[str, Kind]:
+    """A model with the legacy cleaning was trained on files whose decimal commas were rewritten in every column."""
+    return {column.name: "numeric" if column.cleaning == LEGACY_CLEANING else column.kind for column in columns}
+
+
+def _warn_of_unseen(file: str, table: pa.Table, columns: list[Column], categories: Categories) -> None:
     """Values that the model mostly does not know are more likely spelled another way than new."""
-    kinds = {column.name: column.type for column in columns}
-    for name, values in known.items():
-        seen = kinds[name].clean(table[name]).fill_null("")
-        unseen = seen.filter(pc.invert(pc.is_in(seen, pa.array([*values, ""], seen.type))))
-        if unclear := kinds[name].doubt(unseen):
-            log.warning("%s, column %r: %s", file, name, unclear)
+    categorical = [column for column in columns if column.name in categories.known]
+    for column, values in zip(categorical, values_of(table, categorical), strict=True):
+        known = categories.seen(column.name)
+        seen = column.type.clean(values).fill_null("")
+        unseen = seen.filter(pc.invert(pc.is_in(seen, pa.array([*known, ""], seen.type))))
+        if unclear := column.type.doubt(unseen):
+            log.warning("%s, column %r: %s", file, column.name, unclear)
         elif len(unseen) > len(seen) / 2 >= 5:
             log.warning(
                 "%s, column %r: most values, such as %r, are unknown to the model, which knows ones such as %r.",
                 file,
-                name,
+                column.name,
                 unseen[0].as_py()[:60],
-                values[0][:60],
+                known[0][:60],
             )

@@ -14,7 +14,7 @@ from labelmill.store.labels import Purpose
 from labelmill.store.ledger import Request
 from labelmill.store.rows import Rows
 from labelmill_serving import InputError
-from labelmill_serving.columns import as_strings
+from labelmill_serving.columns import Kind, as_shown
 
 POOL = 100_000
 MIN_ROUND = 20
@@ -102,12 +102,11 @@ def _for_tuning(denoiser: Denoiser, rows: Rows, size: int, generator: np.random.
 
 
 def _queue(denoiser: Denoiser, id_name: str, picks: dict[str, Rows], generator: np.random.Generator) -> Queue:
-    names = list(denoiser.kinds)
     forms = []
     requests = []
     for purpose, rows in picks.items():
         shown = Purpose.GATE if purpose == Purpose.REVIEW else purpose
-        forms.append(_form(rows, str(shown), id_name, names))
+        forms.append(_form(rows, str(shown), id_name, denoiser.kinds))
         if len(rows):
             requests.append(Request(date=denoiser.date, purpose=purpose, keys=rows.keys.tolist()))
     table = pa.concat_tables(forms)
@@ -126,7 +125,7 @@ def _pick(rows: Rows, places: np.ndarray) -> Rows:
     return rows.where(np.isin(np.arange(len(rows)), places))
 
 
-def _form(rows: Rows, purpose: str, id_name: str, names: list[str]) -> pa.Table:
+def _form(rows: Rows, purpose: str, id_name: str, kinds: dict[str, Kind]) -> pa.Table:
     columns = {
         id_name: rows.ids(),
         "date": rows.dates(),
@@ -134,8 +133,8 @@ def _form(rows: Rows, purpose: str, id_name: str, names: list[str]) -> pa.Table:
         "purpose": pa.repeat(purpose, len(rows)),
     }
     taken = {name.casefold() for name in columns}
-    parts = [day.features(names, index) for day, index in rows.parts]
-    for name in names:
+    parts = [day.features(list(kinds), index) for day, index in rows.parts]
+    for name, kind in kinds.items():
         heading = f"feature {name}" if name.casefold() in taken else name
-        columns[heading] = pa.chunked_array([as_strings(part[name]) for part in parts])
+        columns[heading] = pa.chunked_array([as_shown(part[name], kind) for part in parts])
     return pa.table(columns)

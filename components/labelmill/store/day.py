@@ -12,8 +12,10 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from labelmill.metrics.shares import Share
+from labelmill.store.feature_file import FeatureFile
 from labelmill.store.slots import Slot
 
+CELLS_AT_ONCE = 4_000_000
 GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date32()})
 
 
@@ -77,18 +79,21 @@ class Day:
 
     def batches(self, names: list[str], rows: np.ndarray) -> Iterator[pa.Table]:
         """The features of some rows, given in ascending order, one of the file's row groups at a time."""
-        file = pq.ParquetFile(self.folder / "features.parquet")
-        places = {name: place for place, name in enumerate(self.summary.columns)}
-        present = [places[name] for name in names if name in places]
+        file = FeatureFile(self.folder / "features.parquet")
         start = 0
-        for group in range(file.num_row_groups):
-            end = start + file.metadata.row_group(group).num_rows
-            wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)] - start
+        for group, size in enumerate(file.group_sizes):
+            wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, start + size)] - start
             if len(wanted) or not group:
-                table = file.reader.read_row_group(group, present)
-                nulls = pa.nulls(len(wanted))
-                yield pa.table({name: table[name].take(wanted) if name in places else nulls for name in names})
-            start = end
+                yield file.read(names, [group]).take(wanted)
+            start += size
+
+    def columns(self, names: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        """Each named column with all of its rows. Few enough are read at once for memory to stay bounded."""
+        file = FeatureFile(self.folder / "features.parquet")
+        at_once = max(1, CELLS_AT_ONCE // max(self.summary.rows, 1))
+        for start in range(0, len(names), at_once):
+            table = file.read(names[start : start + at_once], list(range(len(file.group_sizes))))
+            yield from zip(table.column_names, table.columns, strict=True)
 
     def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
         """A matrix of 1, 0 and -1 with the named sources as columns. One that the day lacks is silent."""

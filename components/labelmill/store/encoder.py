@@ -33,6 +33,7 @@ class Encoder:
     columns: list[Column]
     widths: tuple[int, int]  # dense values, and tokens in the vocabulary
     categories: dict[str, list[str]] = field(repr=False)  # the values that it knows, by column
+    spellings: dict[str, list[str]] = field(repr=False)  # other values that stand for those
 
     @property
     def outputs(self) -> list[str]:
@@ -43,14 +44,17 @@ class Encoder:
         return self.encode(tables, rows, dtype).features()
 
     def encode(self, tables: Iterable[pa.Table], rows: int, dtype: type = np.float32) -> Matrices:
-        """Encode `rows` rows, which may arrive in several tables. `dtype` is that of the dense values."""
+        """Encode `rows` rows, which may arrive in several tables. `dtype` is that of the dense values.
+
+        A value that cannot be read is missing: validation has named it, and an operator has accepted its day.
+        """
         session = open_session(self.model.SerializeToString())
         width, vocabulary = self.widths
         dense: np.ndarray = np.empty((rows, width), dtype)
         bags = [sp.csr_array((0, vocabulary), dtype=np.float32)]
         start = 0
         for table in tables:
-            for batch in batches(feeds(table, self.columns), self.columns):
+            for batch in batches(feeds(table, self.columns, strict=False), self.columns):
                 results = session.run(None, batch)
                 encoded = dict(zip(self.outputs, results, strict=True))
                 end = start + len(results[0])
@@ -63,18 +67,23 @@ class Encoder:
 
     def save(self, folder: Path) -> FittedEncoder:
         (folder / GRAPH_FILE).write_bytes(self.model.SerializeToString())
-        Categories(known=self.categories).write(folder / CATEGORIES_FILE)
+        self.save_categories(folder)
         dense, vocabulary = self.widths
         checksum = sha256(folder / GRAPH_FILE)
         return FittedEncoder(checksum=checksum, columns=self.columns, dense=dense, vocabulary=vocabulary)
 
+    def save_categories(self, folder: Path) -> None:
+        Categories(known=self.categories, spellings=self.spellings).write(folder / CATEGORIES_FILE)
+
     @classmethod
     def load(cls, stored: Output[FittedEncoder]) -> "Encoder":
+        categories = Categories.read(stored.folder / CATEGORIES_FILE)
         return cls(
             model=onnx.load(stored.folder / GRAPH_FILE),
             columns=stored.result.columns,
             widths=(stored.result.dense, stored.result.vocabulary),
-            categories=Categories.read(stored.folder / CATEGORIES_FILE).known,
+            categories=categories.known,
+            spellings=categories.spellings,
         )
 
 

@@ -1,5 +1,6 @@
 """A selection of stored rows, over one day or several."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from labelmill.store.day import Day
 from labelmill.store.keys import keys_of
 from labelmill_serving import Scorer
-from labelmill_serving.columns import Kind, as_strings, typed
+from labelmill_serving.columns import Kind, as_strings, feeds, typed
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,34 @@ class Rows:
     def keys(self) -> np.ndarray:
         return np.concatenate([day.keys[rows] for day, rows in self.parts])
 
-    def features(self, kinds: dict[str, Kind]) -> pa.Table:
-        return pa.concat_tables(typed(day.features(list(kinds), rows), kinds) for day, rows in self.parts)
+    def features(self, kinds: dict[str, Kind], declared: Collection[str] = ()) -> pa.Table:
+        """The named columns, cleaned as today's models clean them. A model itself must be given raw values."""
+        return pa.concat_tables(typed(table, kinds, declared) for table in self.batches(kinds))
 
-    def batches(self, kinds: dict[str, Kind]) -> Iterator[pa.Table]:
-        """The same as `features`, a bounded number of rows at a time."""
+    def batches(self, names: Collection[str]) -> Iterator[pa.Table]:
+        """The named columns' raw values, a bounded number of rows at a time. Their types may differ by day."""
         for day, rows in self.parts:
-            for table in day.batches(list(kinds), rows):
-                yield typed(table, kinds)
+            yield from day.batches(list(names), rows)
+
+    def raw(self, names: Collection[str]) -> pa.Table:
+        """The raw values as one table. A column whose type differs by day is printed."""
+        tables = list(self.batches(names))
+        columns = {}
+        for name in names:
+            parts = [table[name] for table in tables]
+            types = {part.type for part in parts} - {pa.null()}
+            if len(types) > 1:
+                columns[name] = pa.chunked_array(map(as_strings, parts))
+            else:
+                common = types.pop() if types else pa.null()
+                filled = [part.chunks if part.type == common else [pa.nulls(len(part), common)] for part in parts]
+                columns[name] = pa.chunked_array(itertools.chain.from_iterable(filled), common)
+        return pa.table(columns)
 
     def scores(self, scorer: Scorer, blank: Collection[str] = ()) -> np.ndarray:
         """The columns named in `blank` are scored as missing."""
-        kinds = {column.name: column.kind for column in scorer.columns}
-        return np.concatenate([scorer.score(blanked(table, blank)) for table in self.batches(kinds)])
+        names = [column.name for column in scorer.columns]
+        return np.concatenate([stored_scores(scorer, table, blank) for table in self.batches(names)])
 
     def identities(self, kinds: dict[str, Kind]) -> np.ndarray:
         """A hash of each row's id and features, by which it is known when it is sent again."""
@@ -88,7 +104,11 @@ def identities(keys: np.ndarray, features: pa.Table) -> np.ndarray:
     return keys_of(pc.binary_join_element_wise(*cells, pa.scalar("\x1f", pa.large_string())))
 
 
-def blanked(table: pa.Table, names: Collection[str]) -> pa.Table:
-    """The table with no values in the named columns, whether or not it had them."""
+def stored_scores(scorer: Scorer, table: pa.Table, blank: Collection[str] = ()) -> np.ndarray:
+    """The scores of stored raw values. The columns named in `blank` are missing, whether or not the table has them.
+
+    So is a value that the model cannot read: validation has named it, and an operator has accepted its day.
+    """
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    return pa.table(columns | dict.fromkeys(names, pa.nulls(len(table))))
+    blanked = pa.table(columns | dict.fromkeys(blank, pa.nulls(len(table))))
+    return scorer.run(feeds(blanked, scorer.columns, strict=False))

@@ -44,7 +44,7 @@ class Snapshot:
     """A sample of the window's rows that no model trains on."""
 
     record: SnapshotRecord
-    features: pa.Table
+    features: pa.Table  # raw values, since each model cleans them in its own way
     votes: np.ndarray  # (rows, sources)
     keys: np.ndarray
     dates: np.ndarray
@@ -53,7 +53,8 @@ class Snapshot:
 def take_snapshot(config: Config, metadata: Metadata, days: list[Day], since: dict[str, dt.date]) -> Snapshot:
     sources = list(metadata.source_weights)
     rows = Rows.of(days)
-    rows = rows.where(set_aside(rows.keys)).sample(min(MAX_ROWS, MAX_CELLS // len(sources)))
+    cells_in_a_row = max(len(sources), sum(column.width or 0 for column in metadata.columns))
+    rows = rows.where(set_aside(rows.keys)).sample(min(MAX_ROWS, MAX_CELLS // cells_in_a_row))
     exported = EXPORT.find(config, metadata.date)
     student = DISTILL.find(config, metadata.date)
     is_its_student = exported is not None and exported.fingerprint == metadata.fingerprint
@@ -65,7 +66,7 @@ def take_snapshot(config: Config, metadata: Metadata, days: list[Day], since: di
         last_day_rows=days[-1].summary.rows,
         learned=student.result.learned if student and is_its_student else {},
     )
-    features = rows.features({column.name: column.kind for column in metadata.columns})
+    features = rows.raw([column.name for column in metadata.columns])
     return Snapshot(record, features, rows.votes(sources), rows.keys, rows.dates().to_numpy(zero_copy_only=False))
 
 

@@ -69,6 +69,8 @@ class Verdict(BaseModel):
     findings: list[Finding]
     accepted: bool  # an operator took the day as the new normal
     kinds: dict[str, Kind]
+    declared: list[str] = []  # the categories that the config names, which are taken as they are written
+    widths: dict[str, int] = {}  # how many numbers each vector has
     tfdv: str | None  # the version that ran
     reference: dt.date | None  # the day that this one was compared with
     window: dict[dt.date, str]  # each day's ingest fingerprint, ending with this day
@@ -103,7 +105,8 @@ class Verdict(BaseModel):
     def data_key(self) -> str:
         """Stands for all that training takes from the verdict."""
         further = [self.gold_key, self.muted] if self.gold_key or self.muted else []
-        return digest(self.window, self.older, self.kinds, *further)
+        columns = [self.declared, self.widths] if self.declared or self.widths else []
+        return digest(self.window, self.older, self.kinds, *further, *columns)
 
     @property
     def reason(self) -> str:

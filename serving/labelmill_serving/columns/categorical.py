@@ -3,6 +3,7 @@
 import functools
 from collections import Counter
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,10 @@ import pyarrow.compute as pc
 from labelmill_serving.columns.dates import readings
 from labelmill_serving.columns.graph import Block, Encoding, floats, ints
 from labelmill_serving.columns.kind import StringKind, within_limit
+from labelmill_serving.columns.printing import Values, as_strings, json_string
 from labelmill_serving.columns.sample import FEW_VALUES, SAMPLE_ROWS, Sample
-from labelmill_serving.columns.values import Values, as_categories, category
+from labelmill_serving.columns.spellings import likely_spellings, respelled_between_days
+from labelmill_serving.columns.values import category, map_distinct
 
 ONE_HOT_BUDGET = 600  # over all the columns
 MAX_ONE_HOT = 48
@@ -22,16 +25,28 @@ MANY_VALUES = 1000
 SLASHED_DATE = r"^\d\d?/\d\d?/\d{4}"
 WITH_UNIT = r"^(?:[$€£¥] ?[+-]?\d[\d,.]*|[+-]?\d[\d,.]* ?(?:[%$€£¥]|\pL{1,4}))$"
 CACHED_LENGTH = 100
-
-_cached_category = functools.lru_cache(65_536, typed=True)(category)
+CACHED_VALUES = 65_536
 
 
 class Categorical(StringKind):
+    """A category that was inferred, so that its numbers, dates and missing values are too."""
+
     name = "categorical"
     plural = "categories"
     json_types = frozenset({str, int, float, bool, type(None)})
     json_expected = "a string, a number, a boolean or null"
     has_categories = True
+
+    def __init__(self) -> None:
+        self._cached_category = functools.lru_cache(CACHED_VALUES, typed=True)(self.category_of)
+
+    @staticmethod
+    def category_of(value: object) -> str:
+        """A file's or a request's value, as the model sees it."""
+        return normalize("NFC", category(value))
+
+    def variant(self, declared: bool = False, width: int | None = None) -> "Categorical":
+        return AS_WRITTEN if declared else self
 
     def recognises(self, sample: Sample) -> bool:
         """It is what remains when no other kind recognises a column."""
@@ -50,13 +65,14 @@ class Categorical(StringKind):
         return None
 
     def spell(self, values: Values) -> pa.Array:
-        return as_categories(values)
+        return map_distinct(self.category_of, as_strings(values), pa.large_string())
 
     def clean_json(self, values: list[Any]) -> list[Any]:
+        cached_category = self._cached_category
         return [
-            category(within_limit(value))
+            self.category_of(within_limit(value))
             if type(value) is str and len(value) > CACHED_LENGTH
-            else _cached_category(value)
+            else cached_category(value)
             for value in values
         ]
 
@@ -71,26 +87,50 @@ class Categorical(StringKind):
         column_of_flag: list[int] = []
         code_of_flag: list[int] = []
         for position, (name, values) in enumerate(columns.items()):
-            counts = sorted(Counter(values.tolist()).items(), key=lambda pair: (-pair[1], pair[0]))
-            frequent = [value for value, _ in counts[:width]]
-            rest = counts[width : width + encoding.tokens_per_column]
-            rare = [value for value, count in rest if count >= MIN_TOKEN_ROWS]
+            as_written = name in encoding.as_written
+            spellings = respelled_between_days(values, encoding.days) if as_written else {}
+            counts = Counter(spellings.get(value, value) for value in values.tolist())
+            commonest = sorted(counts, key=lambda value: (-counts[value], value))
+            frequent = commonest[:width]
+            rest = commonest[width : width + encoding.tokens_per_column]
+            rare = [value for value in rest if counts[value] >= MIN_TOKEN_ROWS]
             encoding.categories[name] = frequent + rare
+            if as_written:
+                known = {*frequent, *rare}
+                spellings = likely_spellings(frequent + rare, taken=counts) | spellings
+                encoding.spellings[name] = [other for other, value in spellings.items() if value in known]
 
             graph.input(name, self.dtype)
-            codes.append(graph.lookup(name, {value: code for code, value in enumerate(frequent, 1)}))
+            codes.append(graph.lookup(name, _codes(frequent, 1, spellings)))
             column_of_flag += [position] * len(frequent)
             code_of_flag += range(1, len(frequent) + 1)
             if rare:
-                _add_tokens(name, rare, encoding)
+                _add_tokens(name, rare, spellings, encoding)
         repeated = graph.op("Gather", graph.side_by_side(codes), ints(*column_of_flag), axis=1)
         flags = graph.op("Equal", repeated, ints(*code_of_flag))
         encoding.dense.append(Block(graph.cast(flags, np.float32), len(column_of_flag)))
 
 
-def _add_tokens(name: str, values: list[str], encoding: Encoding) -> None:
+class DeclaredCategorical(Categorical):
+    """A category that the config names. Only null and the empty string are missing, and nothing is respelled."""
+
+    @staticmethod
+    def category_of(value: object) -> str:
+        return normalize("NFC", json_string(value) or "").strip()
+
+
+AS_WRITTEN = DeclaredCategorical()
+
+
+def _codes(values: list[str], first: int, spellings: dict[str, str]) -> dict[str, int]:
+    """The values numbered from `first`. Another spelling of one has its number too."""
+    codes = {value: code for code, value in enumerate(values, first)}
+    return codes | {other: codes[value] for other, value in spellings.items() if value in codes}
+
+
+def _add_tokens(name: str, values: list[str], spellings: dict[str, str], encoding: Encoding) -> None:
     graph = encoding.graph
-    found = graph.lookup(name, {value: token for token, value in enumerate(values, encoding.vocabulary)})
+    found = graph.lookup(name, _codes(values, encoding.vocabulary, spellings))
     tokens = graph.op("Unsqueeze", found, ints(1))
     present = graph.cast(graph.op("Greater", tokens, ints(0)), np.float32)
     encoding.add_to_bag(tokens, graph.op("Mul", present, floats(TOKEN_WEIGHT)), len(values))

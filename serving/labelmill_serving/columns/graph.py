@@ -12,8 +12,8 @@ class GraphBuilder(ABC):
     """Builds an ONNX graph. Tensors are named by strings, and an array given as an operand becomes a constant."""
 
     @abstractmethod
-    def input(self, name: str, dtype: type) -> str:
-        """Declare an input with one value for each row. The dtype of strings is `object`."""
+    def input(self, name: str, dtype: type, shape: tuple[int, ...] = ()) -> str:
+        """Declare an input with a value of this `shape` for each row. The dtype of strings is `object`."""
 
     @abstractmethod
     def op(self, operator: str, *operands: str | np.ndarray, results: int = 1, **attributes: Any) -> str:
@@ -61,11 +61,14 @@ class Encoding:
 
     graph: GraphBuilder
     tokens_per_column: int  # how much of the bag's vocabulary one column may take
+    days: np.ndarray  # the day that each training row is from
+    as_written: frozenset[str] = frozenset()  # the inputs that are declared categories
     dense: list[Block] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
     weights: list[str] = field(default_factory=list)
     vocabulary: int = 1  # token 0 is padding, and anything unknown
     categories: dict[str, list[str]] = field(default_factory=dict)  # the known values, by input
+    spellings: dict[str, list[str]] = field(default_factory=dict)  # other values that stand for those
 
     def add_to_bag(self, tokens: str, weights: str, new_tokens: int) -> None:
         """Both tensors have the shape (rows, any). Their tokens are numbered from `vocabulary` up."""

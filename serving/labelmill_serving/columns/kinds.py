@@ -1,5 +1,6 @@
 """The one list of the kinds of column."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 import pyarrow as pa
@@ -8,12 +9,17 @@ from pydantic import AfterValidator
 from labelmill_serving.columns.categorical import Categorical
 from labelmill_serving.columns.kind import ColumnKind
 from labelmill_serving.columns.numeric import Numeric
+from labelmill_serving.columns.printing import Values
 from labelmill_serving.columns.sample import Sample
+from labelmill_serving.columns.tags import Tags
 from labelmill_serving.columns.text import Text
-from labelmill_serving.columns.values import Values
+from labelmill_serving.columns.time import Time
+from labelmill_serving.columns.vector import Vector
 
 # Columns are encoded in this order. Inference asks the last kind first, so a new kind goes at the end.
-KINDS: dict[str, ColumnKind] = {kind.name: kind for kind in (Numeric(), Categorical(), Text())}
+KINDS: dict[str, ColumnKind] = {
+    kind.name: kind for kind in (Numeric(), Categorical(), Text(), Time(), Tags(), Vector())
+}
 FALLBACK = Categorical.name
 
 
@@ -41,10 +47,18 @@ def infer_kind(values: Values) -> Kind | None:
     return FALLBACK
 
 
-def typed(table: pa.Table, kinds: dict[str, Kind]) -> pa.Table:
+def typed(table: pa.Table, kinds: dict[str, Kind], declared: Collection[str] = ()) -> pa.Table:
     """The columns named in `kinds`, each cleaned by its kind. Missing and unreadable values are null.
+
+    The categories of the columns that are `declared` stay as they are written.
 
     >>> typed(pa.table({"age": ["41", "old"]}), {"age": "numeric"}).to_pydict()
     {'age': [41.0, None]}
     """
-    return pa.table({name: KINDS[kind].clean(table[name]) for name, kind in kinds.items()})
+    declared = set(declared)
+    return pa.table({name: KINDS[kind].variant(name in declared).clean(table[name]) for name, kind in kinds.items()})
+
+
+def as_shown(values: Values, kind: Kind | None) -> pa.Array:
+    """Raw values as strings for a person to read. `kind` is None for a column that is not a feature."""
+    return KINDS[kind or FALLBACK].shown(values)

@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from labelmill_serving.columns.graph import Block, Encoding, floats, ints
-from labelmill_serving.columns.kind import ColumnKind, UnreadableError
+from labelmill_serving.columns.kind import NumberKind
+from labelmill_serving.columns.printing import Values
 from labelmill_serving.columns.sample import Sample
-from labelmill_serving.columns.values import Values, as_float32, as_numbers, has_number_type
+from labelmill_serving.columns.values import as_numbers, has_number_type, share_matching
 
 LARGEST = 1e30
 SMALLEST = 1 / LARGEST
 CLIP_DEVIATIONS = 4
+PADDED = r"^0\d+$"
+FRACTION = r"\.\d*[1-9]"
+RARELY_PADDED = 0.05
 
 
 class Piece(NamedTuple):
@@ -26,40 +29,39 @@ class Piece(NamedTuple):
     unit: float
 
 
-class Numeric(ColumnKind):
+class Numeric(NumberKind):
     name = "numeric"
+    singular = "a number"
     plural = "numbers"
+    advice = "Write a number such as 1234.5, or nothing."
     dtype = np.float32
+    datatype = "FP32"
     json_types = frozenset({float, int, type(None)})
     json_expected = "a number or null"
     extreme_values = (1e38, -1e38)
+    holds_numbers = True
+
+    @property
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["number", "null"]}
 
     def recognises(self, sample: Sample) -> bool:
-        """Numbers, unless a leading zero shows them to be codes."""
+        """Numbers, unless leading zeros show them to be codes. A rare one among fractions does not."""
         if has_number_type(sample.values):
             return True
-        return sample.mostly_numbers and not pc.any(pc.match_substring_regex(sample.present, r"^0\d+$")).as_py()
+        if not sample.mostly_numbers:
+            return False
+        padded = share_matching(sample.present, PADDED)
+        return not padded or (padded <= RARELY_PADDED and share_matching(sample.present, FRACTION) > 0.5)
 
-    def unreadable(self, values: Values) -> np.ndarray:
-        return as_numbers(values)[1]
+    def parse(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        return as_numbers(values, booleans=True)
 
     def clean(self, values: Values) -> pa.Array:
-        return pa.array(as_numbers(values)[0], from_pandas=True)
-
-    def feed(self, values: Values) -> np.ndarray:
-        numbers, words = as_numbers(values)
-        if len(words):
-            shown = str(values[words[0]].as_py())[:60]
-            message = f"expected a number, got {shown!r}. Write a number such as 1234.5, or nothing."
-            raise UnreadableError(int(words[0]), message)
-        return as_float32(numbers)
+        return pa.array(self.parse(values)[0], from_pandas=True)
 
     def clean_json(self, values: list[Any]) -> list[Any]:
         return values
-
-    def for_statistics(self, cleaned: pa.ChunkedArray) -> Values:
-        """The statistics are kept in float32, and hold squares."""
-        return pa.array(np.clip(cleaned.to_numpy(), -1e18, 1e18), pa.float32(), from_pandas=True)
 
     def encode(self, columns: dict[str, np.ndarray], encoding: Encoding) -> None:
         """A missing value reads as the median."""

@@ -4,7 +4,7 @@ import decimal
 import re
 import uuid
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
@@ -84,6 +84,21 @@ def json_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
         return str(int(value))
     return _json_scalar(value) if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def json_strings(values: list[Any]) -> pa.Array:
+    """Parsed JSON values as the strings that a JSON file is read as.
+
+    >>> json_strings([1.0, True, None, "a", ["b"]]).to_pylist()
+    ['1.0', 'true', None, 'a', '["b"]']
+    """
+    return _strings(map(json_string, values))
+
+
+def json_string(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return repr(value) if isinstance(value, float) else json_text(value)
 
 
 def _printed(values: Values) -> Values:

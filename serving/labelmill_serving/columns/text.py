@@ -3,7 +3,8 @@
 Runs of characters carry spelling, punctuation and scripts that put no spaces between words.
 """
 
-from typing import Any
+from typing import Any, Final
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,11 @@ import pyarrow.compute as pc
 from labelmill_serving.columns.bag import encode_texts
 from labelmill_serving.columns.graph import Encoding
 from labelmill_serving.columns.kind import StringKind, within_limit
+from labelmill_serving.columns.printing import Values, as_strings
 from labelmill_serving.columns.sample import Sample
-from labelmill_serving.columns.values import LONGEST_MISSING, MISSING, Values, as_texts
+from labelmill_serving.columns.values import LONGEST_MISSING, MISSING, as_texts, normalised
 
+FORM: Final = "NFKC"  # it also makes full-width letters and ligatures plain
 MIN_MEAN_WORDS = 3
 MIN_DISTINCT_SHARE = 0.3
 
@@ -30,20 +33,17 @@ class Text(StringKind):
         """Values that vary, and have several words."""
         if sample.mostly_numbers:
             return False
-        present = sample.present
-        mean_words = pc.mean(pc.list_value_length(pc.utf8_split_whitespace(present))).as_py()
-        varied = len(present.unique()) > min(MIN_DISTINCT_SHARE * len(present), 1000)
-        return mean_words >= MIN_MEAN_WORDS and varied
+        varied = len(sample.distinct) > min(MIN_DISTINCT_SHARE * len(sample.present), 1000)
+        return varied and sample.mean_words >= MIN_MEAN_WORDS
 
     def spell(self, values: Values) -> pa.Array:
-        return as_texts(values)
+        return as_texts(normalised(as_strings(values), FORM))
 
     def clean_json(self, values: list[Any]) -> list[Any]:
-        texts = (within_limit(value or "").strip() for value in values)
-        return ["" if text[: LONGEST_MISSING + 1].lower() in MISSING else text for text in texts]
+        return [unless_missing(normalize(FORM, within_limit(value or "")).strip()) for value in values]
 
-    def for_drift(self, cleaned: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.utf8_length(cleaned)
+    def for_drift(self, before: pa.ChunkedArray, after: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+        return pc.utf8_length(before), pc.utf8_length(after)
 
     def takes_share_of_bag(self, fed: np.ndarray) -> bool:
         return True
@@ -51,3 +51,7 @@ class Text(StringKind):
     def encode(self, columns: dict[str, np.ndarray], encoding: Encoding) -> None:
         for name, texts in columns.items():
             encode_texts(name, texts, encoding)
+
+
+def unless_missing(text: str) -> str:
+    return "" if text[: LONGEST_MISSING + 1].lower() in MISSING else text

@@ -18,7 +18,12 @@ CATEGORIES_FILE = "categories.json"
 class Categories(Document):
     """The values that a version knows."""
 
-    known: dict[str, list[str]]  # by column; any other value is unseen
+    known: dict[str, list[str]]  # by column
+    spellings: dict[str, list[str]] = {}  # other values that stand for known ones, such as 5.0 for 5
+
+    def seen(self, column: str) -> list[str]:
+        """Any other value of the column is unseen."""
+        return self.known[column] + self.spellings.get(column, [])
 
 
 class Metadata(Document):

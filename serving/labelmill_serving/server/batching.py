@@ -35,9 +35,13 @@ class Batcher:
         numeric = [column.input for column in model.scorer.columns if column.type.holds_numbers]
         numbers = as_float32(np.array([columns[name] for name in numeric], np.float64, ndmin=2))
         feeds = dict(zip(numeric, numbers, strict=False))
-        strings = {name: np.asarray(values, object) for name, values in columns.items() if name not in feeds}
-        scores = model.scorer.run(feeds | strings)
-        self._metrics.scored(model, numbers, strings, scores)
+        others: dict[str, np.ndarray] = {
+            column.input: np.asarray(columns[column.input], column.type.dtype)
+            for column in model.scorer.columns
+            if column.input not in feeds
+        }
+        scores = model.scorer.run(feeds | others)
+        self._metrics.scored(model, numbers, others, scores)
         return scores
 
     def _flush(self) -> None:
@@ -68,5 +72,6 @@ def _concatenate(requests: list[Inputs]) -> Inputs:
     columns: Inputs = {}
     for name in requests[0]:
         parts = [inputs[name] for inputs in requests]
-        columns[name] = list(itertools.chain(*parts))
+        is_vector = isinstance(parts[0], np.ndarray) and parts[0].ndim > 1
+        columns[name] = np.concatenate(parts) if is_vector else list(itertools.chain(*parts))
     return columns

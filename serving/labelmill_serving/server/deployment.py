@@ -45,10 +45,10 @@ class Model:
         difference = float(np.abs(scorer.score(rows) - reference["score"].to_numpy()).max())
         if not difference <= TOLERANCE:
             raise DamagedError(f"its reference rows score {difference:.1e} away from what was stored with them")
-        known = Categories.read(folder / CATEGORIES_FILE).known
+        stored = Categories.read(folder / CATEGORIES_FILE)
         vocabularies = {}
         for column in scorer.columns:
-            categories = frozenset(known[column.name]) - {""} if column.name in known else None
+            categories = frozenset(stored.seen(column.name)) - {""} if column.name in stored.known else None
             vocabularies[column.input] = Vocabulary(column.name, categories)
         return cls(name=repository.metadata(version).name, version=version, scorer=scorer, vocabularies=vocabularies)
 

@@ -37,8 +37,8 @@ class Metrics:
         self._requests[route, status] += 1
         self._latency[route].observe(seconds)
 
-    def scored(self, model: Model, numbers: np.ndarray, strings: dict[str, np.ndarray], scores: np.ndarray) -> None:
-        """`numbers` has a row for each numeric column, in the model's order."""
+    def scored(self, model: Model, numbers: np.ndarray, others: dict[str, np.ndarray], scores: np.ndarray) -> None:
+        """`numbers` has a row for each numeric column, in the model's order. `others` has the rest, by input."""
         buckets = np.bincount(SCORE_EDGES.searchsorted(scores), minlength=len(SCORE_EDGES) + 1)
         with self._lock:
             self._buckets[model.version] += buckets
@@ -48,9 +48,12 @@ class Metrics:
                 numeric = [column.name for column in model.scorer.columns if column.type.holds_numbers]
                 counts = is_missing.sum(axis=1).tolist()
                 self._missing.update(dict(zip(numeric, counts, strict=True)))
-            for name, array in strings.items():
-                values = array.tolist()
+            for name, array in others.items():
                 column, categories = model.vocabularies[name]
+                if array.dtype != object:
+                    self._missing[column] += int(np.isnan(array).all(axis=tuple(range(1, array.ndim))).sum())
+                    continue
+                values = array.tolist()
                 if categories is None:
                     self._missing[column] += values.count("")
                 elif not categories.issuperset(values):

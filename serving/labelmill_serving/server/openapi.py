@@ -34,7 +34,8 @@ def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]
         parameters={"type": "object"},
     )
     example = [
-        {"name": column.name, "shape": [1], "datatype": column.type.datatype, "data": [None]} for column in columns
+        {"name": column.name, "shape": [1, *column.type.shape], "datatype": column.type.datatype, "data": [None]}
+        for column in columns
     ]
     request = _object({"inputs": _array(tensor)}, id=_STRING, parameters={"type": "object"})
     response = _object({"model_name": _STRING, "model_version": _STRING, "id": _STRING, "outputs": _array(tensor)})

@@ -74,7 +74,8 @@ def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> Fas
     async def model_metadata(name: str, request: Request) -> dict[str, Any]:
         model = await find_model(deployment, name, request.path_params.get("version"))
         inputs = [
-            {"name": column.name, "datatype": column.type.datatype, "shape": [-1]} for column in model.scorer.columns
+            {"name": column.name, "datatype": column.type.datatype, "shape": [-1, *column.type.shape]}
+            for column in model.scorer.columns
         ]
         parameters = {"version": model.version}
         if deployment.problem:

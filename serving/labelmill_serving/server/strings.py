@@ -14,11 +14,11 @@ MIN_VECTOR_ROWS = 32
 
 
 def read_strings(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]:
-    """Each input's `rows` strings, cleaned. Columns of categories are read together if they are of one kind."""
-    categorical = {column: blob for column, blob in blobs.items() if column.type.has_categories}
-    inputs = {}
-    if rows >= MIN_VECTOR_ROWS and len({column.kind for column in categorical}) == 1:
-        inputs = _at_once(categorical, rows)
+    """Each input's `rows` strings, cleaned. Columns of categories that are cleaned alike are read together."""
+    inputs: dict[str, np.ndarray] = {}
+    if rows >= MIN_VECTOR_ROWS:
+        for kind in {column.type for column in blobs if column.type.has_categories}:
+            inputs |= _at_once({column: blob for column, blob in blobs.items() if column.type is kind}, rows)
     for column, blob in blobs.items():
         if column.input not in inputs:
             inputs[column.input] = _one_by_one(column, blob, rows)
@@ -38,7 +38,7 @@ def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
     if end != len(blob):
         raise RefusalError(f"input {column.name!r}: its binary data is not {rows} elements, each led by its length.")
     try:
-        return np.array(clean(column, [element.decode() for element in elements]), object)
+        return np.array(clean(column, [element.decode() for element in elements]), column.type.dtype)
     except UnicodeDecodeError:
         raise RefusalError(f"input {column.name!r}: an element is not UTF-8 text.") from None
 

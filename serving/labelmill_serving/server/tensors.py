@@ -1,12 +1,13 @@
 """Open Inference Protocol's inference request and response, with JSON or binary tensors."""
 
 import uuid
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
-from labelmill_serving.columns import Column
+from labelmill_serving.columns import Column, as_float32
 from labelmill_serving.server.refusal import RefusalError, check_rows, shown
 from labelmill_serving.server.strings import read_strings
 from labelmill_serving.server.values import Inputs, clean, parse_json
@@ -24,6 +25,7 @@ NUMBERS: dict[str, np.dtype] = {
     "UINT32": np.dtype("<u4"),
     "UINT64": np.dtype("<u8"),
 }
+EPOCH_DATATYPES = ("FP64", "INT32", "INT64", "UINT32", "UINT64")  # the others are too coarse for a time
 
 Tensor = dict[str, Any]  # as the request's JSON gives it
 
@@ -114,7 +116,7 @@ def _read_inputs(columns: list[Column], tensors: dict[str, Tensor], blobs: dict[
         rows = _check_tensor(column, tensor, rows)
         if blob is None:
             inputs[column.input] = _read_data(column, tensor, rows)
-        elif column.type.holds_numbers:
+        elif tensor["datatype"] != "BYTES":
             inputs[column.input] = _read_numbers(column, tensor["datatype"], blob, rows)
         else:
             string_blobs[column] = blob
@@ -127,27 +129,35 @@ def _check_tensor(column: Column, tensor: Tensor, earlier_rows: int) -> int:
     """The tensor's rows. `earlier_rows` is how many the tensors before it have, or -1."""
     shape = tensor.get("shape")
     datatype = tensor.get("datatype")
-    rows = shape[0] if type(shape) is list and shape and shape[1:] in ([], [1]) else None
+    kind = column.type
+    row_shapes = (list(kind.shape),) if kind.shape else ([], [1])
+    rows = shape[0] if type(shape) is list and shape and shape[1:] in row_shapes else None
     if type(rows) is not int or rows < 0:
-        raise RefusalError(f"input {column.name!r}: expected the shape [rows] or [rows, 1], got {shown(shape)}.")
+        expected = f"[rows, {column.width}]" if kind.shape else "[rows] or [rows, 1]"
+        raise RefusalError(f"input {column.name!r}: expected the shape {expected}, got {shown(shape)}.")
     if rows != earlier_rows:
         check_rows(rows)
         if earlier_rows >= 0:
             raise RefusalError(
                 f"input {column.name!r} has the shape {shape}, and other inputs have {earlier_rows} rows."
             )
-    accepted = NUMBERS if column.type.holds_numbers else ("BYTES",)
-    if type(datatype) is not str or datatype not in accepted:
-        raise RefusalError(
-            f"input {column.name!r}: expected the datatype {column.type.datatype}, got {shown(datatype)}."
-        )
+    if datatype != kind.datatype and (type(datatype) is not str or datatype not in _other_datatypes(column)):
+        raise RefusalError(f"input {column.name!r}: expected the datatype {kind.datatype}, got {shown(datatype)}.")
     return rows
 
 
-def _read_data(column: Column, tensor: Tensor, rows: int) -> list[Any]:
+def _other_datatypes(column: Column) -> Collection[str]:
+    if column.type.dtype is object:
+        return ()
+    return EPOCH_DATATYPES if column.type.datatype == "BYTES" else NUMBERS
+
+
+def _read_data(column: Column, tensor: Tensor, rows: int) -> list[Any] | np.ndarray:
     data = tensor.get("data")
     if type(data) is not list:
         raise RefusalError(f"input {column.name!r}: 'data' must be a list, got {shown(data)}.")
+    if column.width:
+        return clean(column, _vectors(column.name, data, rows, column.width))
     if len(tensor["shape"]) == 2 and all(type(row) is list and len(row) == 1 for row in data):
         data = [row[0] for row in data]
     if len(data) != rows:
@@ -155,12 +165,27 @@ def _read_data(column: Column, tensor: Tensor, rows: int) -> list[Any]:
     return clean(column, data)
 
 
-def _read_numbers(column: Column, datatype: str, blob: bytes, rows: int) -> np.ndarray:
-    if len(blob) != rows * NUMBERS[datatype].itemsize:
+def _vectors(name: str, data: list[Any], rows: int, width: int) -> list[Any]:
+    """Flat or nested data as a list for each row. In nested data, null is a missing vector."""
+    if len(data) == rows and all(type(row) is list or row is None for row in data):
+        return data
+    if len(data) != rows * width:
+        raise RefusalError(f"input {name!r}: the shape has {rows * width} elements, but the data has {len(data)}.")
+    return [data[start : start + width] for start in range(0, len(data), width)]
+
+
+def _read_numbers(column: Column, datatype: str, blob: bytes, rows: int) -> list[Any] | np.ndarray:
+    elements = rows * (column.width or 1)
+    if len(blob) != elements * NUMBERS[datatype].itemsize:
         raise RefusalError(
-            f"input {column.name!r}: the shape has {rows} elements of {datatype}, but {len(blob)} bytes came."
+            f"input {column.name!r}: the shape has {elements} elements of {datatype}, but {len(blob)} bytes came."
         )
-    return np.frombuffer(blob, NUMBERS[datatype])
+    numbers = np.frombuffer(blob, NUMBERS[datatype])
+    if column.type.holds_numbers:
+        return numbers
+    if column.width:
+        return as_float32(numbers).reshape(rows, column.width)
+    return clean(column, numbers.tolist())
 
 
 def _wants_binary(request: dict[str, Any]) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 import orjson
 
 from labelmill_serving.columns import Column
-from labelmill_serving.columns.kind import TooLongError
+from labelmill_serving.columns.kind import TooLongError, UnreadableError
+from labelmill_serving.columns.nesting import find_value
 from labelmill_serving.server.refusal import RefusalError, check_rows, shown
 
 Inputs = dict[str, list[Any] | np.ndarray]
@@ -27,18 +28,20 @@ def parse_json(body: bytes) -> dict[str, Any]:
     return request
 
 
-def clean(column: Column, values: list[Any]) -> list[Any]:
+def clean(column: Column, values: list[Any]) -> list[Any] | np.ndarray:
     """Check one column's values, and spell them as the model does."""
     kind = column.type
-    if not kind.json_types.issuperset(map(type, values)):
-        row = next(row for row, value in enumerate(values) if type(value) not in kind.json_types)
-        raise RefusalError(
-            f"column {column.name!r}, row {row}: expected {kind.json_expected}, got {shown(values[row])}."
-        )
     try:
-        return kind.clean_json(values)
+        if kind.json_types.issuperset(map(type, values)):
+            return kind.clean_json(values)
+        _check_nesting(column, values)
+        return kind.feed_json(values)
+    except UnreadableError as error:
+        raise RefusalError(f"column {column.name!r}, row {error.position}: {error}") from None
     except TooLongError as error:
         raise RefusalError(f"column {column.name!r} has {error}", 413) from None
+    except RecursionError:
+        raise RefusalError(f"column {column.name!r} has a value that is nested too deeply.") from None
 
 
 def read_rows(body: bytes, columns: list[Column]) -> Inputs:
@@ -48,21 +51,42 @@ def read_rows(body: bytes, columns: list[Column]) -> Inputs:
         raise RefusalError(f"'rows' must be a list of objects, each from column to value; got {shown(rows)}.")
     check_rows(len(rows))
     inputs: Inputs = {}
-    try:
-        for column in columns:
-            values = [row[column.name] for row in rows]
-            inputs[column.input] = clean(column, values)
-    except (KeyError, TypeError):
-        _check_row_objects(rows, columns)
-        raise
+    for column in columns:
+        name = column.name
+        try:
+            values = [row[name] for row in rows]
+        except (KeyError, TypeError):
+            values = [_nested_value(row, number, name, columns) for number, row in enumerate(rows)]
+        inputs[column.input] = clean(column, values)
     return inputs
 
 
-def _check_row_objects(rows: list[Any], columns: list[Column]) -> None:
-    """Refuse the first row that is not an object with every column. Only a request that has failed pays for this."""
-    for number, row in enumerate(rows):
-        if not isinstance(row, dict):
-            raise RefusalError(f"row {number} must be an object, got {shown(row)}.") from None
-        if absent := [column.name for column in columns if column.name not in row]:
-            names = ", ".join(map(repr, absent[:20]))
-            raise RefusalError(f"row {number} lacks the column {names}. Send null for a missing value.") from None
+def _check_nesting(column: Column, values: list[Any]) -> None:
+    """A list or an object, where training had single values, is a caller's mistake and not a new category."""
+    if column.nested:
+        return
+    refused = (dict,) if column.type.holds_lists else (dict, list)
+    for row, value in enumerate(values):
+        if type(value) in refused:
+            expected = column.type.json_expected
+            raise RefusalError(f"column {column.name!r}, row {row}: expected {expected}, got {shown(value)}.")
+
+
+def _nested_value(row: object, number: int, name: str, columns: list[Column]) -> Any:
+    """A value that may lie in an inner object. A row that has no place for it is refused."""
+    if not isinstance(row, dict):
+        raise RefusalError(f"row {number} must be an object, got {shown(row)}.")
+    try:
+        return find_value(row, name)
+    except KeyError:
+        absent = [repr(column.name) for column in columns if not _holds(row, column.name)]
+        names = ", ".join(absent[:20])
+        raise RefusalError(f"row {number} lacks the column {names}. Send null for a missing value.") from None
+
+
+def _holds(row: dict[str, Any], name: str) -> bool:
+    try:
+        find_value(row, name)
+    except KeyError:
+        return False
+    return True

@@ -31,8 +31,8 @@ class OnnxGraph(GraphBuilder):
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
 
-    def input(self, name: str, dtype: type) -> str:
-        self._inputs.append(helper.make_tensor_value_info(name, _element_type(dtype), ["rows"]))
+    def input(self, name: str, dtype: type, shape: tuple[int, ...] = ()) -> str:
+        self._inputs.append(helper.make_tensor_value_info(name, _element_type(dtype), ["rows", *shape]))
         return name
 
     def op(self, operator: str, *operands: str | np.ndarray, results: int = 1, **attributes: Any) -> str:

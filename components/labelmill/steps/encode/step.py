@@ -20,7 +20,7 @@ def encode(config: Config, date: dt.date | str, quiet: bool = False) -> Output[E
     from labelmill.steps.encode.window import encode_window, fit_on_window
 
     def fit(folder: Path) -> FittedEncoder:
-        return fit_on_window(open_window(config, verdict), verdict.kinds, config.data.unvoted, folder)
+        return fit_on_window(open_window(config, verdict), verdict, config.data.unvoted, folder)
 
     encoder = ENCODER.produce(config, date, encoder_key(config, verdict), fit, quiet=True)
 

@@ -11,17 +11,18 @@ from labelmill.store.encoded import Encoded, FittedEncoder
 from labelmill.store.encoder import Encoder
 from labelmill.store.matrices import EncodedWindow
 from labelmill.store.slots import Output
+from labelmill.store.verdict import Verdict
 from labelmill.store.window import Window
 from labelmill_serving import InputError
-from labelmill_serving.columns import Kind
 
 log = logging.getLogger(__name__)
 ENCODER_ROWS = 100_000
+VECTOR_CELLS = 40_000_000  # the most numbers of vectors that the encoder is fitted on
 ENCODED_BYTES = 2 << 30
 BAG_BYTES = 8 * 300  # for each long value of a row, roughly
 
 
-def fit_on_window(window: Window, kinds: dict[str, Kind], unvoted: str, folder: Path) -> FittedEncoder:
+def fit_on_window(window: Window, verdict: Verdict, unvoted: str, folder: Path) -> FittedEncoder:
     pa.default_memory_pool().release_unused()  # what ingest read
     rows = window.training
     if not _has_both_classes(rows.votes(window.sources), unvoted):
@@ -29,12 +30,15 @@ def fit_on_window(window: Window, kinds: dict[str, Kind], unvoted: str, folder: 
             f"too few rows to train on: once some are set aside for the gate, {len(rows)} are left in the "
             f"window ending {window.days[-1].date}, and their votes do not cover both classes. Add rows or days."
         )
-    return fit_encoder(rows.sample(ENCODER_ROWS).features(kinds), kinds).save(folder)
+    rows = rows.sample(min(ENCODER_ROWS, VECTOR_CELLS // max(sum(verdict.widths.values()), 1)))
+    table = rows.features(verdict.kinds, verdict.declared)
+    days = rows.dates().to_numpy(zero_copy_only=False)
+    return fit_encoder(table, verdict.kinds, verdict.declared, verdict.widths, days).save(folder)
 
 
 def encode_window(window: Window, fitted: Output[FittedEncoder], folder: Path) -> Encoded:
     encoder = Encoder.load(fitted)
-    kinds = {column.name: column.kind for column in encoder.columns}
+    names = [column.name for column in encoder.columns]
     rows = window.training
     most = _rows_that_fit(encoder, len(window.sources))
     if len(rows) > most:
@@ -42,12 +46,12 @@ def encode_window(window: Window, fitted: Output[FittedEncoder], folder: Path) -
         rows = rows.where(rows.sample_mask(most) | (rows.gold >= 0))
     dtype = np.float32 if len(rows) < most // 4 else np.float16
     EncodedWindow(
-        training=encoder.encode(rows.batches(kinds), len(rows), dtype),
+        training=encoder.encode(rows.batches(names), len(rows), dtype),
         votes=rows.votes(window.sources),
         gold=rows.gold,
         keys=rows.keys,
         for_the_gate={
-            metric: encoder.encode(aside.batches(kinds), len(aside)) for metric, aside in window.for_the_gate.items()
+            metric: encoder.encode(aside.batches(names), len(aside)) for metric, aside in window.for_the_gate.items()
         },
     ).save(folder)
     log.info("encode: %d rows, %d dense values and %d tokens", len(rows), *encoder.widths)

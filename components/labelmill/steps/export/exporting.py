@@ -19,16 +19,8 @@ from labelmill.store.verdict import Verdict
 from labelmill.store.window import open_window
 from labelmill_models import Student
 from labelmill_serving import Scorer
-from labelmill_serving.columns import Column
-from labelmill_serving.repository import (
-    CATEGORIES_FILE,
-    METADATA_FILE,
-    MODEL_FILE,
-    REFERENCE_FILE,
-    TRAINED_FILE,
-    Categories,
-    Metadata,
-)
+from labelmill_serving.columns import Column, cleaned
+from labelmill_serving.repository import METADATA_FILE, MODEL_FILE, REFERENCE_FILE, TRAINED_FILE, Metadata
 from labelmill_serving.repository.files import sha256
 from labelmill_serving.scorer import TOLERANCE
 
@@ -51,7 +43,8 @@ def export_student(
     path = folder / MODEL_FILE
     path.write_bytes(to_onnx(encoder, student).SerializeToString())
 
-    real = open_window(config, verdict).rows.sample(CHECKED_ROWS).features(verdict.kinds)
+    sample = open_window(config, verdict).rows.sample(CHECKED_ROWS)
+    real = pa.concat_tables(cleaned(table, encoder.columns) for table in sample.batches(verdict.kinds))
     rows = pa.concat_tables([_extreme_rows(encoder.columns, real.schema), real])
     expected = student.predict_proba(encoder.transform([rows], len(rows)))[:, 1]
     difference = check_export(path, rows, expected)
@@ -59,7 +52,7 @@ def export_student(
     reference = rows[:REFERENCE_ROWS].rename_columns([column.input for column in encoder.columns])
     pq.write_table(reference.append_column("score", pa.array(expected[:REFERENCE_ROWS])), folder / REFERENCE_FILE)
     np.save(folder / TRAINED_FILE, np.unique(training_keys(encoded.folder)))
-    Categories(known=encoder.categories).write(folder / CATEGORIES_FILE)
+    encoder.save_categories(folder)
     Metadata(
         name=config.name,
         date=max(verdict.window),

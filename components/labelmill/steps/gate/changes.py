@@ -11,6 +11,7 @@ from labelmill.store.rows import identities
 from labelmill.store.snapshots import Snapshot
 from labelmill.store.verdict import Verdict
 from labelmill.store.window import Window
+from labelmill_serving.columns import typed
 from labelmill_serving.repository import Metadata
 
 SLIGHT = 0.02  # of a day's votes; crowd workers come and go all the time
@@ -86,8 +87,9 @@ def _votes_differ(snapshot: Snapshot, metadata: Metadata, window: Window) -> lis
     )
     if not len(latest):
         return []
-    now = latest.identities({column.name: column.kind for column in metadata.columns})
-    then = identities(snapshot.keys, snapshot.features)[::-1]  # so that a row's last copy is the one found
+    kinds = {column.name: column.kind for column in metadata.columns}
+    now = latest.identities(kinds)
+    then = identities(snapshot.keys, typed(snapshot.features, kinds))[::-1]  # so that a row's last copy is found
     _, ours, theirs = np.intersect1d(now, then, return_indices=True)
     sources = snapshot.record.sources
     differing = (latest.votes(sources)[ours] != snapshot.votes[::-1][theirs]).sum(axis=0)

@@ -13,12 +13,11 @@ from labelmill.steps.gate.changes import baseline_of, changes_since, is_slight
 from labelmill.store.evaluation import Comparison, VoteEvidence
 from labelmill.store.exclusions import excluded_days
 from labelmill.store.keys import set_aside
-from labelmill.store.rows import Rows, blanked
+from labelmill.store.rows import Rows, stored_scores
 from labelmill.store.snapshots import Snapshot, snapshot_of
 from labelmill.store.verdict import Verdict
 from labelmill.store.window import Window
 from labelmill_serving import Scorer
-from labelmill_serving.columns import typed
 from labelmill_serving.errors import DamagedError
 
 MIN_RANKED_ROWS = 10
@@ -110,7 +109,7 @@ def _rows_have_moved(config: Config, window: Window, candidate: Scorer, deployed
     unseen_by_candidate = day.where(set_aside(day.keys))
     for scorer, rows in [(config.repository.scorer(deployed), unseen_by_deployed), (candidate, unseen_by_candidate)]:
         if min(len(rows), len(snapshot.keys)) >= MIN_RANKED_ROWS and _has_columns(snapshot, scorer):
-            then = _scores(scorer, snapshot.features, [])
+            then = stored_scores(scorer, snapshot.features)
             now = rows.sample(MOVED_ROWS).scores(scorer)
             moved = shift(pa.chunked_array([then]), pa.chunked_array([now]))
             if moved.distance >= MOVED and moved.deviations > MOVED_CERTAINTY:
@@ -138,13 +137,8 @@ def _compare_on_snapshot(
     pair = Pair(
         version=version,
         keys=snapshot.keys[kept],
-        ours=_scores(candidate, features, []),
-        theirs=_scores(scorer, features, gone_columns(scorer, verdict)),
+        ours=stored_scores(candidate, features),
+        theirs=stored_scores(scorer, features, gone_columns(scorer, verdict)),
     )
     labels = plain_vote(snapshot.votes[kept][:, counts], config.data.unvoted)
     return pair.compare(labels, f"the votes as version {version} knew them", MIN_FIXED_ROWS)
-
-
-def _scores(scorer: Scorer, features: pa.Table, blank: list[str]) -> np.ndarray:
-    kinds = {column.name: column.kind for column in scorer.columns}
-    return scorer.score(blanked(typed(features, kinds), blank))

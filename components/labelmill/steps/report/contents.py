@@ -55,7 +55,7 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
     votes = day.votes(names)
     rules = describe(names, votes)
     title = headline(config.repository.history(), day.date)
-    contents = Contents(config.name, title, outcome, verdict, day, rules, data.uncovered(day, votes))
+    contents = Contents(config.name, title, outcome, verdict, day, rules, data.uncovered(verdict, day, votes))
     sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)))
     pairs = agreement(sample.votes(names))
     for rule in rules:
@@ -125,7 +125,7 @@ def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
     contents.tables = {
         "models": scored.models(),
         "curves": scored.curves(),
-        "slices": scored.slices(kinds),
+        "slices": scored.slices(kinds, list(config.columns.kinds())),
         "scores": scored.distribution(),
     }
     if contents.outcome.metric == "gold_auc":

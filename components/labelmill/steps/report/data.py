@@ -7,7 +7,7 @@ from labelmill.steps.report.models import Table, groups
 from labelmill.store.day import Day
 from labelmill.store.rows import Rows
 from labelmill.store.verdict import Verdict
-from labelmill_serving.columns import as_strings
+from labelmill_serving.columns import KINDS, as_shown
 
 SAMPLE = 20_000
 PLOTTED_COLUMNS = 12
@@ -24,21 +24,18 @@ def shifts(verdict: Verdict, day: Day, reference: Day | None) -> Table:
     after = Rows.of([day]).sample(SAMPLE)
     table: Table = []
     for name in map(str, list(named)[:PLOTTED_COLUMNS]):
-        both = pa.concat_tables(rows.features({name: verdict.kinds[name]}) for rows in (before, after))[name]
-        for value, mask in groups(both, bins=8).items():
+        kind = verdict.kinds[name]
+        old, new = KINDS[kind].for_drift(before.features({name: kind})[name], after.features({name: kind})[name])
+        for value, mask in groups(pa.chunked_array(old.chunks + new.chunks), bins=8).items():
             table.append(
-                {
-                    "column": name,
-                    "value": value,
-                    "before": mask[: len(before)].mean(),
-                    "after": mask[len(before) :].mean(),
-                }
+                {"column": name, "value": value, "before": mask[: len(old)].mean(), "after": mask[len(old) :].mean()}
             )
     return table
 
 
-def uncovered(day: Day, votes: np.ndarray) -> pa.Table:
+def uncovered(verdict: Verdict, day: Day, votes: np.ndarray) -> pa.Table:
     """A sample of the rows with no vote, as they were read. A day's rows are in hash order, so it is a fair one."""
     rows = np.flatnonzero(votes.max(axis=1) < 0)[:UNCOVERED_ROWS]
     features = day.features(day.summary.columns, rows)
-    return pa.table([day.ids().take(rows), *map(as_strings, features.columns)], names=["id", *features.column_names])
+    shown = [as_shown(features[name], verdict.kinds.get(name)) for name in features.column_names]
+    return pa.table([day.ids().take(rows), *shown], names=["id", *features.column_names])

@@ -13,7 +13,7 @@ from labelmill.store.rows import Rows
 from labelmill.store.slots import Output
 from labelmill.store.trained import SCORES
 from labelmill.store.window import Window
-from labelmill_serving.columns import Kind
+from labelmill_serving.columns import KINDS, Kind
 
 Table = list[dict[str, Any]]
 RESAMPLES = 200
@@ -103,10 +103,11 @@ class Scored:
                 )
         return table
 
-    def slices(self, kinds: dict[str, Kind]) -> Table:
+    def slices(self, kinds: dict[str, Kind], declared: list[str]) -> Table:
         table = []
         for column, kind in kinds.items():
-            for value, rows in groups(self.rows.features({column: kind})[column]).items():
+            cleaned = self.rows.features({column: kind}, declared)[column]
+            for value, rows in groups(KINDS[kind].for_groups(cleaned)).items():
                 aucs = {
                     name: auc(self.labels[rows], scores[rows])
                     for name, scores in self._candidate_and_deployed().items()

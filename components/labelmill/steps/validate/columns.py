@@ -1,37 +1,38 @@
 """Checks a day's columns against the kinds that earlier days had."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelmill.config.schema import Columns
 from labelmill.store.day import Day
-from labelmill.store.verdict import Finding, block, warn
-from labelmill_serving.columns import KINDS, ColumnKind, Kind, as_categories, as_numbers, infer_kind
+from labelmill.store.verdict import Finding, Verdict, block, warn
+from labelmill_serving.columns import KINDS, ColumnKind, Kind, as_categories, as_numbers, infer_kind, lookalike
+
+
+class CheckedColumns(NamedTuple):
+    """The kinds and the vectors' widths that hold if the day passes or is accepted, and what was found."""
+
+    kinds: dict[str, Kind]
+    widths: dict[str, int]
+    findings: list[Finding]
 
 
 def check_columns(
-    day: Day, reference: Day | None, kept: dict[str, Kind], columns: Columns, not_features: set[str]
-) -> tuple[dict[str, Kind], list[Finding]]:
-    """The kinds that hold if the day passes or is accepted, and what was found."""
-    findings = [
-        block(
-            "missing_column",
-            name,
-            f"Column {name!r} is missing: it is in 0 of {day.summary.rows} rows, and is required.",
-        )
-        for name in kept
-        if name not in day.summary.columns
-    ]
-    declared = columns.kinds()
+    day: Day, reference: Day | None, earlier: Verdict | None, declared: dict[str, Kind], not_features: set[str]
+) -> CheckedColumns:
+    """`earlier` is the verdict of the latest day that passed."""
+    kept = {name: kind for name, kind in (earlier.kinds if earlier else {}).items() if name not in not_features}
+    kept_widths = earlier.widths if earlier else {}
+    findings = _missing_columns(day, kept)
     kinds: dict[str, Kind] = {}
-    for name in day.summary.columns:
-        if name in not_features:
-            continue
-        values = day.features([name])[name]
+    widths: dict[str, int] = {}
+    became_numbers: dict[str, float] = {}
+    for name, values in day.columns([name for name in day.summary.columns if name not in not_features]):
         seen = infer_kind(values)
         kind = declared.get(name) or kept.get(name) or seen
-        if seen is None:
+        if seen is None and not (name in declared and _has_values(KINDS[declared[name]], values)):
             fate = "it is read as missing" if kind else "it is left out until it has some"
             findings.append(warn("empty_column", name, f"Column {name!r} has no values; {fate}."))
         if kind is None:
@@ -39,16 +40,51 @@ def check_columns(
         if kept and name not in kept:
             message = f"Column {name!r} is new ({kind}). A model that needs it waits for `deploy`."
             findings.append(warn("new_column", name, message))
-        if unclear := KINDS[kind].doubt(values):
-            findings.append(warn("unclear_values", name, f"Column {name!r}: {unclear}"))
-        fault = _unreadable(name, KINDS[kind], values)
-        became_numbers = seen and KINDS[seen].holds_numbers and not KINDS[kind].holds_numbers
-        if not fault and became_numbers and name not in declared and reference:
-            fault = _numbers_for_words(name, kind, values, reference)
-        if fault:
+        if name not in declared or kept.get(name) != kind:  # a declaration is questioned once
+            findings += _doubts(name, kind, values)
+
+        width = kept_widths.get(name) or KINDS[kind].width_of(values)
+        if fault := _unreadable(name, KINDS[kind].variant(width=width), values):
             findings.append(fault)
-        kinds[name] = seen if fault and seen and name not in declared else kind
-    return kinds, findings
+            kind = kind if name in declared else seen or kind
+            width = KINDS[kind].width_of(values)
+        elif seen and KINDS[seen].holds_numbers and KINDS[kind].dtype is object and name not in declared:
+            numbers, _ = as_numbers(values)
+            became_numbers[name] = numbers[~np.isnan(numbers)][0]
+        kinds[name] = kind
+        if width and KINDS[kind].variant(width=width).shape:
+            widths[name] = width
+
+    if reference and became_numbers:
+        for name, values in reference.columns(list(became_numbers)):
+            if _holds_only_words(values):
+                message = (
+                    f"Column {name!r} is {kinds[name]} and held no numbers on {reference.date}, but now holds "
+                    f"numbers, such as {became_numbers[name]:g}; the limit is 98% of its values."
+                )
+                findings.append(block("wrong_type", name, message))
+                kinds[name] = "numeric"
+    return CheckedColumns(kinds, widths, findings)
+
+
+def _missing_columns(day: Day, kept: dict[str, Kind]) -> list[Finding]:
+    present = set(day.summary.columns)
+    fault = f"it is in 0 of {day.summary.rows} rows, and is required."
+    return [
+        block("missing_column", name, f"Column {name!r} is missing: {fault}") for name in kept if name not in present
+    ]
+
+
+def _has_values(declared_kind: ColumnKind, values: pa.ChunkedArray) -> bool:
+    """In a declared category, None and NA are values."""
+    return declared_kind.variant(declared=True).clean(values).null_count < len(values)
+
+
+def _doubts(name: str, kind: Kind, values: pa.ChunkedArray) -> list[Finding]:
+    if unclear := KINDS[kind].doubt(values):
+        return [warn("unclear_values", name, f"Column {name!r}: {unclear}")]
+    message = lookalike(name, values, kind)
+    return [warn("doubtful_kind", name, message)] if message else []
 
 
 def _unreadable(name: str, kind: ColumnKind, values: pa.ChunkedArray) -> Finding | None:
@@ -59,18 +95,10 @@ def _unreadable(name: str, kind: ColumnKind, values: pa.ChunkedArray) -> Finding
         "wrong_type",
         name,
         f"Column {name!r} is {kind.name}, but {len(junk)} of {len(values)} values are not {kind.plural}, such as "
-        f"{str(values[junk[0]].as_py())[:60]!r}; the limit is 0.",
+        f"{kind.describe(values, int(junk[0]))}; the limit is 0.",
     )
 
 
-def _numbers_for_words(name: str, kind: Kind, values: pa.ChunkedArray, reference: Day) -> Finding | None:
-    before = as_categories(reference.features([name])[name])
-    if not np.isnan(as_numbers(before)[0]).all() or pc.all(pc.equal(before, "")).as_py():
-        return None  # it held numbers then as well, or nothing at all
-    numbers = as_numbers(values)[0]
-    return block(
-        "wrong_type",
-        name,
-        f"Column {name!r} is {kind} and held no numbers on {reference.date}, but now holds numbers, such as "
-        f"{numbers[~np.isnan(numbers)][0]:g}; the limit is 98% of its values.",
-    )
+def _holds_only_words(values: pa.ChunkedArray) -> bool:
+    categories = as_categories(values)
+    return bool(np.isnan(as_numbers(categories)[0]).all() and pc.any(pc.not_equal(categories, "")).as_py())

@@ -24,7 +24,7 @@ def check_drift(day: Day, reference: Day, kinds: dict[str, Kind]) -> list[Findin
     certainty = NormalDist().inv_cdf(1 - FALSE_ALARMS / max(len(kinds), 1))
     findings = []
     for name, kind in kinds.items():
-        moved = shift(KINDS[kind].for_drift(before[name]), KINDS[kind].for_drift(after[name]))
+        moved = shift(*KINDS[kind].for_drift(before[name], after[name]))
         if moved.distance >= LIMIT and moved.deviations > certainty:
             message = (
                 f"Column {name!r} has drifted since {reference.date}: {moved.distance:.0%} of its rows have moved "

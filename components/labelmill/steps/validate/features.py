@@ -11,11 +11,13 @@ from labelmill.steps.validate.tfdv import check_with_tfdv
 from labelmill.store.calendar import StoredDay
 from labelmill.store.verdict import Finding, warn
 from labelmill_serving import InputError
-from labelmill_serving.columns import Kind
+from labelmill_serving.columns import KINDS, Kind
 
 
 class CheckedFeatures(NamedTuple):
     kinds: dict[str, Kind]
+    declared: list[str]
+    widths: dict[str, int]
     tfdv: str | None
     reference: dt.date | None
     findings: list[Finding]
@@ -25,14 +27,15 @@ def check_features(scope: Scope, usual: list[StoredDay], folder: Path) -> Checke
     config = scope.config
     day = scope.days[-1].day
     declared = config.columns.kinds()
-    earlier_kinds = usual[-1].verdict.kinds if usual and usual[-1].verdict else {}
+    earlier = usual[-1].verdict if usual else None
+    earlier_kinds = earlier.kinds if earlier else {}
     rules = _rule_columns(scope, [*day.summary.columns, *earlier_kinds])
     not_features = {*config.columns.ignore, *rules}
     kept = {name: declared.get(name, kind) for name, kind in earlier_kinds.items() if name not in not_features}
     large = [stored for stored in usual if stored.day.summary.rows >= MIN_DRIFT_ROWS]
     reference = (large or usual)[-1].day if usual else None
 
-    kinds, findings = check_columns(day, reference, kept, config.columns, not_features)
+    kinds, widths, findings = check_columns(day, reference, earlier, declared, not_features)
     if not kinds:
         raise InputError(f"every feature column of {day.date} is empty. Write the features again.")
     for name in sorted(rules.intersection(day.summary.columns).difference(config.columns.ignore)):
@@ -42,7 +45,8 @@ def check_features(scope: Scope, usual: list[StoredDay], folder: Path) -> Checke
         )
         findings.append(warn("former_source", name, message))
 
-    shared = {name: kind for name, kind in kept.items() if reference and name in reference.summary.columns}
+    in_reference = set(reference.summary.columns if reference else [])
+    shared = {name: kind for name, kind in kept.items() if name in in_reference}
     version, more = check_with_tfdv(config, (day, kinds), (reference, shared) if reference and shared else None, folder)
     if reference:
         unchanged = {name: kind for name, kind in shared.items() if kinds.get(name) == kind}
@@ -53,7 +57,8 @@ def check_features(scope: Scope, usual: list[StoredDay], folder: Path) -> Checke
     # An empty column would also count as drifted or dropped, and TFDV takes one that the reference lacked for new.
     empty = {finding.subject for finding in findings if finding.code == "empty_column"}
     findings += [finding for finding in more if finding.subject not in empty and finding.code != "new_column"]
-    return CheckedFeatures(kinds, version, reference.date if reference else None, findings)
+    as_written = [name for name, kind in kinds.items() if name in declared and KINDS[kind].has_categories]
+    return CheckedFeatures(kinds, as_written, widths, version, reference.date if reference else None, findings)
 
 
 def _rule_columns(scope: Scope, columns: list[str]) -> set[str]:

@@ -67,6 +67,8 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
             findings=_once_each(blocking + findings),
             accepted=accepted,
             kinds=features.kinds,
+            declared=features.declared,
+            widths=features.widths,
             tfdv=features.tfdv,
             reference=features.reference,
             window={stored.day.date: str(stored.ingest) for stored in final.window},
@@ -142,7 +144,7 @@ def _once_each(findings: list[Finding]) -> list[Finding]:
 
 
 def _log_findings(verdict: Verdict) -> None:
-    warnings = [finding for finding in verdict.findings if finding not in verdict.blocking]
+    warnings = [finding for finding in verdict.findings if verdict.accepted or not finding.blocks]
     for finding in warnings[:LOGGED_FINDINGS]:
         log.warning("%s%s", "Accepted: " if finding.blocks else "", finding.message)
     if len(warnings) > LOGGED_FINDINGS:

@@ -29,14 +29,13 @@ def check_against_model(day: Day, earlier: list[Day], scorer: Scorer, known: lis
     ]
     if not sources:
         return []
-    kinds = {column.name: column.kind for column in scorer.columns}
     now = Rows.of([day]).sample(SAMPLE)
-    scores = scorer.score(now.features(kinds))
+    scores = now.scores(scorer)
     votes = now.votes(sources)
     established = [name in known and name in earlier[0].summary.sources for name in sources]
     overall = plain_vote(votes[:, established], unvoted)
     past = Rows.of(earlier).sample(SAMPLE)
-    old_scores = scorer.score(past.features(kinds))
+    old_scores = past.scores(scorer)
     old_votes = past.votes(sources)
     old_overall = plain_vote(old_votes[:, established], unvoted)
 

@@ -1,0 +1,32 @@
+"""A day's stored features, read by the columns' names."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from labelmill_serving.columns.nesting import find_column, splits
+
+
+class FeatureFile:
+    """Opening the file takes time in step with its columns, so one of these serves many reads."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = pq.ParquetFile(path)
+        metadata = self._file.metadata
+        self.group_sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        self._leaves = defaultdict(list)  # Parquet keeps a struct or a map as several columns
+        for leaf, (name, *_) in enumerate(self._file.reader.column_paths):
+            self._leaves[name].append(leaf)
+
+    def read(self, names: list[str], groups: list[int]) -> pa.Table:
+        """Some row groups of the named columns. `meta.n` may lie inside `meta`; one that the file lacks is all null."""
+        stored = {name for name in names if name in self._leaves}
+        stored |= {holder for name in set(names) - stored for holder, _ in splits(name) if holder in self._leaves}
+        leaves = sorted(leaf for name in stored for leaf in self._leaves[name])
+        table = self._file.reader.read_row_groups(groups, leaves)
+        by_name = dict(zip(table.column_names, table.columns, strict=True))
+        nulls = pa.nulls(sum(self.group_sizes[group] for group in groups))
+        found = {name: find_column(by_name, name) for name in names}
+        return pa.table({name: nulls if values is None else values for name, values in found.items()})
