@@ -42,6 +42,8 @@ class Ingested(BaseModel):
     columns: list[str]
     sources: dict[str, Tally]
     gold: Tally
+    soft: list[str] = []  # the sources whose votes are probabilities, which soft.parquet holds
+    notes: list[str] = []  # on the harmless faults that were let pass
 
 
 INGEST = Slot("ingest", Ingested, "ingest")
