@@ -53,7 +53,7 @@ def read_table(
         {'id': ['007', '008'], 'age': ['30', '41']}
     """
     files = []
-    tables = []
+    tables: list[pa.Table] = []
     for position, name in enumerate(names):
         file = _File(as_located(name), keys, encoding, kinds or {})
         try:
@@ -219,7 +219,7 @@ def _check_same_columns(files: list[_File]) -> None:
 
 def _without_null_objects(tables: list[pa.Table], files: list[_File]) -> Iterator[pa.Table]:
     """An object that is null throughout one file is not a column of its own, if another file gives it fields."""
-    objects = set()
+    objects: set[str] = set()
     for table, file in zip(tables, files, strict=True):
         for name in set(table.column_names) - file.stored_columns:
             objects.update(name[:position] for position, character in enumerate(name) if character == ".")

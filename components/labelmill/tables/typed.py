@@ -64,7 +64,7 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
 def stack(tables: Iterable[pa.Table]) -> pa.Table:
     """Join tables end to end, by column name. A column that a table lacks is null in its rows.
 
-    Where a column's type differs, lists, times or decimals take a type that holds them all, and the rest become strings.
+    Where a column's type differs, lists, times or decimals take a type that holds them all. The rest become strings.
 
     Args:
         tables: One or more tables.

@@ -19,9 +19,7 @@ from labelmill.steps.ingest.days import read_days
 from labelmill.steps.ingest.faults import Faults
 from labelmill.store.fingerprints import digest
 from labelmill.tables.database import Query
-from labelmill.tables.formats import as_read
 from labelmill.tables.names import require_column
-from labelmill.tables.reading import stack
 from labelmill_serving import InputError
 from labelmill_serving.columns import Kind, as_strings
 
@@ -70,7 +68,7 @@ class Input:
     @cached_property
     def checksums(self) -> list[str]:
         """They stand for the day's rows, and stay the same when a table gains another day's."""
-        if self.table.sql or (self.date_column):
+        if self.table.sql or self.date_column:
             return [checksum_of(self.rows.table)]
         return list(self.file_checksums.values())
 
@@ -80,7 +78,8 @@ class Input:
         if self.table.sql:
             if tables.ROW_NUMBER in self.keys:
                 raise InputError(f"{self.name}: a query's rows have no order to number them by. Name an id column.")
-            return stack([as_read(batch, self.keys, self.kinds) for batch in self._query.batches()])
+            batches = self._query.batches()
+            return tables.stack([tables.as_read(batch, self.keys, self.kinds, self.name) for batch in batches])
         encoding = self.table.encoding or self.config.data.encoding
         return tables.read_table(
             self.files, self.keys, encoding=encoding, kinds=self.kinds, guess_numbers=self.guess_numbers
