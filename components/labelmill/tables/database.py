@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, CursorResult, Engine
 
 BATCH_ROWS = 65_536
+OTHER_PARAMETER = re.compile(r"(?<![:\w$\\]):(?!(next_)?date\b)[\w$]+(?![:\w$])")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +41,9 @@ class Query:
         """There is always a first batch, though it may be empty."""
         with self._result() as result:
             names = header(list(result.keys()), self.name)
-            yield pa.table(dict.fromkeys(names.values(), pa.nulls(0)))
-            for rows in result.partitions(BATCH_ROWS):
-                columns = list(zip(*rows, strict=True))
+            parts = result.partitions(BATCH_ROWS)
+            for rows in itertools.chain([next(parts, [])], parts):
+                columns = list(zip(*rows, strict=True)) or [()] * len(result.keys())
                 yield pa.table({name: _array(columns[position]) for position, name in names.items()})
 
     @contextmanager
@@ -51,7 +52,7 @@ class Query:
         import sqlalchemy as sa
 
         days = {"date": self.date, "next_date": self.date + dt.timedelta(1)}
-        statement = sa.text(self.sql)
+        statement = sa.text(_with_only_our_parameters(self.sql))
         used = [sa.bindparam(name, day, sa.Date) for name, day in days.items() if name in statement.compile().params]
         engine = self._engine()
         try:
@@ -99,6 +100,15 @@ class Query:
             f"cannot reach the database that {self.variable} names: {_cause(error, url)}. "
             "Check the variable, or try again later."
         )
+
+
+def _with_only_our_parameters(sql: str) -> str:
+    r"""SQLAlchemy takes any `:word` for a parameter, even in a string, and none that a cast follows.
+
+    >>> print(_with_only_our_parameters("where day = :date::date and tag like '%:new'"))
+    where day = :date ::date and tag like '%\:new'
+    """
+    return OTHER_PARAMETER.sub(r"\\\g<0>", re.sub(r"(:(next_)?date)::", r"\1 ::", sql))
 
 
 def _cause(error: Exception, url: "URL") -> str:

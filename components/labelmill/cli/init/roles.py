@@ -109,7 +109,7 @@ def _id_column(rows: Found, others: list[Found]) -> str | None:
     differing = [table for table in others if set(table.sample.column_names) != set(rows.sample.column_names)]
     shared = [name for name in unique if any(_by_name(name, table.sample) for table in differing)]
     named = list(filter(guessing.ID_NAME.search, unique))
-    return next(iter([name for name in shared if name in named] or shared or named), None)
+    return next(iter([name for name in shared if name in named] or named or shared), None)
 
 
 def _by_name(id_name: str, sample: pa.Table) -> str | None:
