@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelmill_models.inputs import Soft
+
 CHUNK_CELLS = 4_000_000
 HALF_CONFIDENCE = 0.2  # a row whose votes weigh this share of a typical row's counts for half
 
@@ -25,10 +27,19 @@ class WeightedVote:
     confidence: np.ndarray  # (rows,): what a row counts for: 0 with no votes, and 1 on average over the others
 
     @classmethod
-    def count(cls, votes: np.ndarray, weights: np.ndarray, tower: np.ndarray) -> "WeightedVote":
+    def count(
+        cls, votes: np.ndarray, weights: np.ndarray, tower: np.ndarray, soft: Soft | None = None
+    ) -> "WeightedVote":
         """`weights` has a row for negative votes and one for positive, and `tower` gives each source's tower."""
-        negative = _weight_by_tower(votes, 0, weights[0], tower)
-        positive = _weight_by_tower(votes, 1, weights[1], tower)
+        soft = soft or {}
+        is_whole = ~np.isin(np.arange(len(tower)), list(soft))
+        negative = _weight_by_tower(votes, 0, weights[0] * is_whole, tower)
+        positive = _weight_by_tower(votes, 1, weights[1] * is_whole, tower)
+        for source, probabilities in soft.items():
+            # One weight for both sides, so that a source that votes alone gives the row its own probability.
+            weight = weights[votes[:, source].clip(0), source]
+            negative[:, tower[source]] += weight * np.nan_to_num(1 - probabilities)
+            positive[:, tower[source]] += weight * np.nan_to_num(probabilities)
         tower_total = negative + positive
         row_total = tower_total.sum(axis=1)
 
@@ -40,10 +51,10 @@ class WeightedVote:
         return cls(labels=labels, tower_share=tower_share, consensus=consensus, confidence=_confidence(row_total))
 
     @classmethod
-    def unweighted(cls, votes: np.ndarray) -> "WeightedVote":
+    def unweighted(cls, votes: np.ndarray, soft: Soft | None = None) -> "WeightedVote":
         """Every source counted alike, in one tower."""
         sources = votes.shape[1]
-        return cls.count(votes, weights=np.ones((2, sources)), tower=np.zeros(sources, int))
+        return cls.count(votes, weights=np.ones((2, sources)), tower=np.zeros(sources, int), soft=soft)
 
     @property
     def voted(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from labelmill_models.inputs import Features, check_features, check_gold, check_votes
+from labelmill_models.inputs import Features, Soft, check_features, check_gold, check_soft, check_votes
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Checkpoint, Hooks, Progress
 from labelmill_models.nn.network import predict
@@ -35,6 +36,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         votes: Any,
         gold: Any = None,
         *,
+        soft: Mapping[int, Any] | None = None,
         progress: Progress | None = None,
         checkpoint: Checkpoint | None = None,
         strategy: Any = None,
@@ -45,6 +47,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
             X: (rows, features). A dense array, a sparse matrix such as TF-IDF, or `Features` for both at once.
             votes: (rows, sources). A Snorkel label matrix: a class, or -1 for no vote.
             gold: (rows,). Any true labels, and -1 elsewhere.
+            soft: For each column of `votes` whose source is unsure, its probability of positive, of shape (rows,).
+                Such a vote counts for both classes, in proportion. CVL and the paper preset take it whole.
             progress: Called after each round with the rounds done, the rounds in all and the mean loss.
             checkpoint: Is offered the state after each round. If it holds one already, the fit goes on from there.
             strategy: A `tf.distribute` strategy, whose replicas share each batch. Every worker must pass the
@@ -59,10 +63,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         highest_class = max(1, int(votes.max()), int(gold.max()))
         self.classes_ = np.arange(highest_class + 1)
         hooks = Hooks(progress=progress, checkpoint=checkpoint, strategy=strategy)
-        self.model_ = self._fit(features, votes, gold, hooks)
+        self.model_ = self._fit(features, votes, check_soft(soft, votes), gold, hooks)
         return self
 
-    def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the estimators take, checked once at the edge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 MAX_CLASSES = 2**15  # labels are held in 16 bits at most
+
+Soft = Mapping[int, np.ndarray]  # by a source's column: (rows,), the probability of positive where it votes
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,25 @@ def check_votes(votes: Any, rows: int, classes: int | None = 2) -> np.ndarray:
     if votes.max() < 0:
         raise ValueError("votes holds no vote: every entry is -1.")
     return votes
+
+
+def check_soft(soft: Mapping[int, Any] | None, votes: np.ndarray) -> Soft:
+    """A vote that has no probability is certain.
+
+    >>> check_soft({0: [0.75, np.nan, 0.5]}, np.array([[1], [0], [-1]]))
+    {0: array([0.75, 0.  ,  nan], dtype=float32)}
+    """
+    checked = {}
+    for source, given in (soft or {}).items():
+        if not isinstance(source, Integral) or not 0 <= source < votes.shape[1] or votes.max() > 1:
+            raise ValueError(f"soft's keys must be columns of votes for two classes, got {source!r}.")
+        probabilities = np.asarray(given, np.float32)
+        if probabilities.shape != (len(votes),) or ((probabilities < 0) | (probabilities > 1)).any():
+            raise ValueError(f"soft[{source}] must have the shape ({len(votes)},), and hold NaN or values from 0 to 1.")
+        cast = votes[:, source]
+        filled = np.where(np.isnan(probabilities), cast, probabilities)
+        checked[int(source)] = np.where(cast >= 0, filled, np.nan).astype(np.float32)
+    return checked
 
 
 def check_gold(gold: Any, rows: int, classes: int | None = 2) -> np.ndarray:

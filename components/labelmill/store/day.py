@@ -107,6 +107,12 @@ class Day:
                 matrix[:, position] = votes if rows is None else votes[rows]
         return matrix
 
+    def soft(self, source: str, rows: np.ndarray) -> np.ndarray:
+        """A source's probabilities of positive, or NaN where it gave none."""
+        if source not in self.summary.soft:
+            return np.full(len(rows), np.nan, np.float32)
+        return pq.ParquetFile(self.folder / "soft.parquet").read()[source].to_numpy()[rows]
+
     def gold(self) -> pa.Table:
         """The labels that had arrived on this day when it was ingested. Training takes its gold from the ledger."""
         return pq.read_table(self.folder / "gold.parquet")

@@ -1,6 +1,6 @@
 """The encoded window, as the encode step stores it for the steps that train."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from labelmill_models.inputs import Features
 
 LABELS_FILE = "labels.npz"
+SOFT = "soft_"  # and then a source's place, as the name of an array in that file
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,12 @@ class EncodedWindow:
     gold: np.ndarray  # (training rows,), with -1 for none
     keys: np.ndarray  # of the training rows' ids
     for_the_gate: dict[Metric, Matrices]  # the rows of `Window.for_the_gate`
+    soft: dict[int, np.ndarray] = field(default_factory=dict)  # as the estimators take it
 
     def save(self, folder: Path) -> None:
         self.training.save(folder, "training")
-        np.savez(folder / LABELS_FILE, allow_pickle=False, votes=self.votes, gold=self.gold, keys=self.keys)
+        soft = {f"{SOFT}{place}": probabilities for place, probabilities in self.soft.items()}
+        np.savez(folder / LABELS_FILE, allow_pickle=False, votes=self.votes, gold=self.gold, keys=self.keys, **soft)
         for metric, rows in self.for_the_gate.items():
             rows.save(folder, metric)
 
@@ -59,6 +62,7 @@ class EncodedWindow:
                 gold=labels["gold"],
                 keys=labels["keys"],
                 for_the_gate={metric: Matrices.load(folder, metric) for metric in get_args(Metric)},
+                soft={int(name.removeprefix(SOFT)): labels[name] for name in labels if name.startswith(SOFT)},
             )
 
 

@@ -73,6 +73,15 @@ class Rows:
     def votes(self, sources: list[str]) -> np.ndarray:
         return np.concatenate([day.votes(sources, rows) for day, rows in self.parts])
 
+    def soft(self, sources: list[str]) -> dict[int, np.ndarray]:
+        """The probabilities of the sources that gave some, by their places in `sources`."""
+        names = {name for day, _ in self.parts for name in day.summary.soft}
+        return {
+            place: np.concatenate([day.soft(name, rows) for day, rows in self.parts])
+            for place, name in enumerate(sources)
+            if name in names
+        }
+
     def where(self, mask: np.ndarray) -> "Rows":
         masks = np.split(mask, np.cumsum([len(rows) for _, rows in self.parts])[:-1])
         parts = [(day, rows[keep]) for (day, rows), keep in zip(self.parts, masks, strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 from labelmill_models.baselines import label_view
 from labelmill_models.baselines.data_view import CoTeachingTargets, Pair, co_teaching_loss
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, apply_unvoted, check_votes
+from labelmill_models.inputs import Features, Soft, apply_unvoted, check_votes
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
@@ -94,7 +94,7 @@ class CVL(Estimator):
         self.unvoted = unvoted
         self.seed = seed
 
-    def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         sources = votes.shape[1]
         votes = apply_unvoted(votes, self.unvoted)
         rows = np.flatnonzero(votes.max(axis=1) >= 0)

@@ -7,7 +7,7 @@ from keras import ops
 
 from labelmill_models.consensus import WeightedVote
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, apply_unvoted, check_steps
+from labelmill_models.inputs import Features, Soft, apply_unvoted, check_steps
 from labelmill_models.nn import defaults
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
@@ -39,9 +39,9 @@ class Vote(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         budget = defaults.budget(features, check_steps(self.steps), BUDGET_SHARE)
-        vote = WeightedVote.unweighted(apply_unvoted(votes, self.unvoted))
+        vote = WeightedVote.unweighted(apply_unvoted(votes, self.unvoted), soft)
         network = defaults.start_network(features, vote.base_rate, self.seed)
         ridge = Ridge(dense=RIDGE * features.dense_width)
         penalties = defaults.penalties(features, ridge, vote.base_rate)

@@ -1,12 +1,12 @@
 """What a preset is: one way to fit the teacher, and the matching way to distil it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
-from labelmill_models.inputs import Features
+from labelmill_models.inputs import Features, Soft
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm.cognition import Averages, Settings
@@ -19,6 +19,7 @@ class Run:
     seed: int
     steps: int | None = None  # None for the preset's own budget
     hooks: Hooks | None = None
+    soft: Soft = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

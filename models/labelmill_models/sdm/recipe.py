@@ -47,7 +47,7 @@ class Recipe(Preset):
         all_votes = apply_unvoted(votes, unvoted)
         trust = assess(features, votes, gold)
         vote_weights, tower = _weights_and_towers(all_votes, trust)
-        vote = WeightedVote.count(all_votes, vote_weights, tower)
+        vote = WeightedVote.count(all_votes, vote_weights, tower, run.soft)
         quality = vote.confidence @ vote.tower_share / vote.confidence.sum()
 
         gold_in_each_class = rarer_class(gold)
@@ -96,7 +96,7 @@ class Recipe(Preset):
     def fit_student(self, features: Features, votes: np.ndarray, teacher: Teacher, run: Run) -> Ensemble:
         towers = teacher.model.networks[0]
         tower_logits = predict(towers, features)[:, :, 0]
-        vote = WeightedVote.count(apply_unvoted(votes, teacher.unvoted), teacher.vote_weights, teacher.tower)
+        vote = WeightedVote.count(apply_unvoted(votes, teacher.unvoted), teacher.vote_weights, teacher.tower, run.soft)
         targets = StudentTargets(
             labels=expected_selection(vote.labels, teacher.reliability),  # Eq. 14
             label_weights=vote.confidence,

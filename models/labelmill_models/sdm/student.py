@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, check_steps
+from labelmill_models.inputs import Features, Soft, check_steps
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm.preset import Run
@@ -36,12 +36,13 @@ class Student(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
-        run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks)
+    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+        run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks, soft=soft)
         teacher = SDM(seed=self.seed, steps=self.steps) if self.teacher is None else self.teacher
         if not hasattr(teacher, "model_"):
             # The checkpoint holds one fit, which is the student's.
-            teacher = clone(teacher).fit(features, votes, gold, progress=hooks.progress, strategy=hooks.strategy)
+            teacher = clone(teacher)
+            teacher.fit(features, votes, gold, soft=soft, progress=hooks.progress, strategy=hooks.strategy)
         model = teacher._distil(features, votes, run)
         self.source_quality_ = teacher.source_quality_
         self.calibrated_ = teacher.calibrated_

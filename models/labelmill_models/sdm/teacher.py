@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, check_steps, check_votes
+from labelmill_models.inputs import Features, Soft, check_steps, check_votes
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm import presets
@@ -49,9 +49,9 @@ class SDM(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, votes: np.ndarray, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
         preset = presets.check_preset(self.preset)
-        run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks)
+        run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks, soft=soft)
         fit = preset.fit_teacher(features, votes, gold, self.unvoted, run)
         self.source_quality_ = fit.source_quality
         self.calibrated_ = fit.calibrated

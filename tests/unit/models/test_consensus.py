@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from labelmill_models.consensus import WeightedVote
+from labelmill_models.inputs import check_soft
 
 VOTES = np.array([[1, 1, -1], [0, -1, 0], [1, 0, 0], [-1, -1, 1], [-1, -1, -1]])
 WEIGHTS = np.array([[1, 1, 0.01], [3, 1, 0.01]])  # of negative votes, and of positive ones
@@ -22,3 +23,16 @@ def test_a_row_with_light_votes_counts_for_little_and_one_with_none_for_nothing(
     assert VOTE.confidence[:4].mean() == pytest.approx(1)
     assert 0 < VOTE.confidence[3] < 0.01
     assert VOTE.confidence[4] == 0
+
+
+def test_a_soft_vote_counts_for_both_classes():
+    soft = check_soft({1: [0.75, 0.5, np.nan, np.nan, np.nan]}, VOTES)
+    vote = WeightedVote.count(VOTES, WEIGHTS, np.array([0, 1, 1]), soft)
+    assert vote.consensus == pytest.approx([3.75 / 4, *VOTE.consensus[1:]])
+    assert vote.labels[0].tolist() == [1, 0.75]
+
+
+@pytest.mark.parametrize("soft", [{3: [0.5] * 5}, {"a": [0.5] * 5}, {0: [0.5]}, {0: [85] * 5}])
+def test_probabilities_that_do_not_fit_the_votes_are_refused(soft):
+    with pytest.raises(ValueError, match="soft"):
+        check_soft(soft, VOTES)

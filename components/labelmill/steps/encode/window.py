@@ -48,6 +48,7 @@ def encode_window(window: Window, fitted: Output[FittedEncoder], folder: Path) -
     EncodedWindow(
         training=encoder.encode(rows.batches(names), len(rows), dtype),
         votes=rows.votes(window.sources),
+        soft=rows.soft(window.sources),
         gold=rows.gold,
         keys=rows.keys,
         for_the_gate={

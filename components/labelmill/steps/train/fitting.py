@@ -63,6 +63,7 @@ def _fit(estimator: Estimator, data: EncodedWindow, job: Job) -> Trained:
             data.training.features(),
             data.votes,
             data.gold,
+            soft=data.soft,
             progress=ProgressLog(job.name),
             checkpoint=job.checkpoint,
             strategy=strategy(),

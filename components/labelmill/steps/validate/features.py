@@ -65,6 +65,6 @@ def _rule_columns(scope: Scope, columns: list[str]) -> set[str]:
     """The columns that hold, or held, a rule's votes. Only declaring its kind makes such a column a feature."""
     data = scope.config.data
     rules = {name for name in columns if data.is_retired(name)}
-    if data.features == data.votes:
+    if data.has_rules_among_features:
         rules.update(set(columns) & set(scope.known_sources))
     return rules - set(scope.config.columns.kinds())

@@ -79,7 +79,7 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
             retention_days=retention_days(config),
             gold=gold.use,
             gold_key=gold.key,
-            notes=gold.notes + final.notes,
+            notes=ingested.result.notes + gold.notes + final.notes,
         )
 
     key = fingerprint(
@@ -93,7 +93,7 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
     )
     output = VALIDATE.produce(config, date, key, work, quiet=quiet)
     if not quiet:
-        _log_findings(output.result)
+        _log_findings(output.result, logged=ingested.result.notes)
     return output
 
 
@@ -143,14 +143,15 @@ def _once_each(findings: list[Finding]) -> list[Finding]:
     return list(first.values())
 
 
-def _log_findings(verdict: Verdict) -> None:
+def _log_findings(verdict: Verdict, logged: list[str]) -> None:
     warnings = [finding for finding in verdict.findings if verdict.accepted or not finding.blocks]
     for finding in warnings[:LOGGED_FINDINGS]:
         log.warning("%s%s", "Accepted: " if finding.blocks else "", finding.message)
     if len(warnings) > LOGGED_FINDINGS:
         log.warning("There are %d more warnings.", len(warnings) - LOGGED_FINDINGS)
     for note in verdict.notes:
-        log.warning("%s", note)
+        if note not in logged:
+            log.warning("%s", note)
     if verdict.gold and verdict.gold.total:
         log.info("gold: %s", verdict.gold.summary)
     checker = f"with TFDV {verdict.tfdv}" if verdict.tfdv else "without TFDV"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -140,6 +141,18 @@ def test_a_score_that_cannot_be_a_vote_is_quoted(project, cell, scores, words):
     assert words in project.refusal(DAY)
 
 
+def test_soft_votes_teach_what_their_sides_alone_cannot(project):
+    """Within each side of a half, only the probabilities say that `age` matters."""
+    features = make_rows(1500)[0].fillna(40)
+    older = (features.age - 40).clip(-16, 16) / 80
+    scores = pd.DataFrame({"id": features.id, "llm": np.where(features.amount > 100, 0.75, 0.25) + older})
+    project.write(DAY, features=features[["id", "amount", "age"]], votes=scores)
+    project.configure(data={"votes": {"path": PATH, "scores": {"llm": "soft"}}}, train={"baselines": []})
+    project.run(DAY)
+    young, old = project.repository.scorer("1").score(pa.table({"amount": [120, 120], "age": [28, 52]}))
+    assert old - young > 0.1
+
+
 def flipped(rows):
     return rows.assign(label=1 - rows.label)
 
@@ -149,6 +162,7 @@ def test_a_changed_answer_warns_and_the_later_vote_stands(project):
     assert_frame_equal(votes_of(project), by_id(VOTES))
     assert "2 of" in project.notes(DAY)
     assert "The later vote stands" in project.notes(DAY)
+    assert project.notes(DAY) in project.check(DAY).warnings
 
 
 def test_the_later_vote_is_by_its_time_where_that_is_declared(project):

@@ -110,7 +110,9 @@ def test_a_query_changes_nothing(project, database):
 
 @only_postgresql
 def test_a_databases_own_types_are_read_by_type(project, database):
-    rows = [{"id": uuid.UUID(int=row), "price": decimal.Decimal(row) / 4, "vector": [float(row), 0.5]} for row in range(50)]
+    rows = [
+        {"id": uuid.UUID(int=row), "price": decimal.Decimal(row) / 4, "vector": [float(row), 0.5]} for row in range(50)
+    ]
     types = {"id": sa.Uuid, "price": sa.Numeric(38, 9), "vector": sa.ARRAY(sa.Float)}
     pd.DataFrame(rows).to_sql("typed", database, if_exists="replace", index=False, dtype=types)
     project.write(DAYS[0], votes=pd.DataFrame({"id": [row["id"] for row in rows], "rule": [0, 1] * 25}))
