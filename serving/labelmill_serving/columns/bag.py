@@ -12,7 +12,7 @@ WORD_PATTERN = r"[\p{L}\p{M}\p{N}_]+|\S"
 PAD = "\x03"
 MAX_WORDS = 2000  # of a text, from its start
 MAX_CHARACTERS = 600  # likewise, for runs of characters
-MAX_TOKENS = 768  # distinct ones; the most frequent are kept
+MAX_TOKENS = 768  # distinct known ones, of a text; `_importance` says which are kept
 VOCABULARY_ROWS = 30_000
 WORD = 0  # in place of a run's length, it marks a token as a word
 WEIGHTS = {WORD: 1.0, 1: 0.5, 2: 0.5, 4: 1.0}  # by the length of a run
@@ -25,10 +25,8 @@ def encode_texts(name: str, texts: np.ndarray, encoding: Encoding) -> None:
     stride = math.ceil(len(texts) / VOCABULARY_ROWS)
     documents = _tokens_of(texts[::stride], graph.blank())
     vocabulary = _fit_vocabulary(documents, encoding.tokens_per_column)
-    usual_length = np.quantile([len(document) for document in documents], 0.98)
-    kept_tokens = int(np.clip(usual_length, 32, MAX_TOKENS))
 
-    codes = _distinct(graph, _look_up(graph, name, list(vocabulary)), kept_tokens)
+    codes = _distinct(graph, _look_up(graph, name, list(vocabulary)), MAX_TOKENS)
     weights = graph.op("Gather", floats(0, *vocabulary.values()), codes)  # an unknown token has weight 0
     norm = graph.op("Max", graph.op("ReduceL2", weights, ints(1)), floats(1e-6))
     tokens = graph.op("Add", codes, ints(encoding.vocabulary - 1))
@@ -36,7 +34,7 @@ def encode_texts(name: str, texts: np.ndarray, encoding: Encoding) -> None:
 
 
 def _fit_vocabulary(documents: list[set[Token]], size: int) -> dict[Token, float]:
-    """The commonest tokens with their IDF weights, from the rarest up. A run must occur twice."""
+    """The commonest tokens with their IDF weights, from the least important up. A run must occur twice."""
     counts = Counter(token for document in documents for token in document)
     usable = [
         (length, text) for (length, text), count in counts.items() if (count > 1 or length == WORD) and PAD not in text
@@ -45,7 +43,13 @@ def _fit_vocabulary(documents: list[set[Token]], size: int) -> dict[Token, float
     for token in sorted(usable, key=lambda token: (counts[token], token))[-size:]:
         idf = math.log((1 + len(documents)) / (1 + counts[token])) + 1
         weights[token] = WEIGHTS[token[0]] * idf
-    return weights
+    return dict(sorted(weights.items(), key=_importance))
+
+
+def _importance(weighted: tuple[Token, float]) -> tuple[bool, float]:
+    """Words come before runs, which mostly repeat them. A common run, such as one letter, says the least."""
+    (length, _), weight = weighted
+    return length == WORD, weight
 
 
 def _tokens_of(texts: np.ndarray, graph: GraphBuilder) -> list[set[Token]]:
