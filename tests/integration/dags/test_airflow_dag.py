@@ -1,5 +1,6 @@
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,18 @@ for date in sys.argv[2:]:
     run = dag.test(run_conf={"date": date})
     states.append({"run": run.state, **{task.task_id: task.state for task in run.get_task_instances()}})
 json.dump(states, open(sys.argv[1], "w"))
+"""
+POKE = """
+import sqlite3, sys
+from labelmill_dags.daily import dag
+sensor = dag.get_task("wait_for_files")
+sensor.day = sys.argv[1]
+answers = []
+for table in ("votes", "features"):
+    answers.append(sensor.poke({}))
+    with sqlite3.connect(sys.argv[2]) as database:
+        database.execute(f"insert into {table} values ('a', ?, 1)", [sensor.day])
+print([*answers, sensor.poke({})])
 """
 
 
@@ -49,3 +62,21 @@ def test_the_dag_deploys_a_model_and_fails_on_a_blocked_day(project, dag_test):
     assert (status["deployed_version"], status["date"]) == ("1", str(DAYS[0]))
     assert [event["action"] for event in status["history"]] == ["promoted", "blocked"]
     assert status["history"][0]["auc"]["student"] > 0.8
+
+
+def test_the_sensor_waits_for_the_rows_of_every_query(project, tmp_path):
+    path = project.folder / "rows.db"
+    with sqlite3.connect(path) as database:
+        for table in ("features", "votes"):
+            database.execute(f"create table {table} as select 'a' as id, '{DAYS[0]}' as day, 1 as value")
+    queries = {table: {"sql": f"select id, value from {table} where day = :date"} for table in ("features", "votes")}
+    project.configure(data=queries)
+    settings = {
+        "AIRFLOW_HOME": str(tmp_path / "airflow"),
+        "LABELMILL_CONFIG": str(project.path),
+        "LABELMILL_DATABASE_URL": "sqlite:///rows.db",
+    }
+    command = [sys.executable, "-c", POKE, str(DAYS[1]), path]
+    poked = subprocess.run(command, env=os.environ | settings, check=True, capture_output=True, text=True)
+    assert poked.stdout.splitlines()[-1] == "[False, False, True]"
+    assert f'Waiting for the query "select id, value from features where day = :date" for {DAYS[1]}' in poked.stdout
