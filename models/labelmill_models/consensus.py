@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelmill_models.classes import to_outputs
 from labelmill_models.inputs import Soft
 
 CHUNK_CELLS = 4_000_000
 HALF_CONFIDENCE = 0.2  # a row whose votes weigh this share of a typical row's counts for half
+FEW_ROWS = 5  # added to each class's, so that a class with hardly any votes is not blown up
+MIN_SHARE = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,69 +19,89 @@ class WeightedVote:
     >>> votes = np.array([[1, 0], [-1, 0], [-1, -1]])
     >>> vote = WeightedVote.count(votes, weights=np.array([[3, 1], [3, 1]]), tower=np.array([0, 1]))
     >>> vote.consensus.tolist()
-    [0.75, 0.0, 0.5]
-    >>> vote.labels.tolist()
+    [[0.75], [0.0], [0.5]]
+    >>> vote.labels[:, :, 0].tolist()
     [[1.0, 0.0], [0.0, 0.0], [0.5, 0.5]]
     """
 
-    labels: np.ndarray  # (rows, towers): a tower's weighted vote, or the consensus where its sources abstain
+    labels: np.ndarray  # (rows, towers, outputs): a tower's weighted vote, or the consensus where its sources abstain
     tower_share: np.ndarray  # (rows, towers): a tower's share of the row's vote weight; all 0 for a row with none
-    consensus: np.ndarray  # (rows,): the weighted share of positive votes, so a unanimous row keeps its label
+    consensus: np.ndarray  # (rows, outputs): the weighted shares of the votes, so a unanimous row keeps its label
     confidence: np.ndarray  # (rows,): what a row counts for: 0 with no votes, and 1 on average over the others
+    shares: np.ndarray  # (classes,): of the consensus, with each row counted by its confidence
 
     @classmethod
     def count(
-        cls, votes: np.ndarray, weights: np.ndarray, tower: np.ndarray, soft: Soft | None = None
+        cls, votes: np.ndarray, weights: np.ndarray, tower: np.ndarray, soft: Soft | None = None, balance: float = 0.0
     ) -> "WeightedVote":
-        """`weights` has a row for negative votes and one for positive, and `tower` gives each source's tower."""
-        soft = soft or {}
-        is_whole = ~np.isin(np.arange(len(tower)), list(soft))
-        negative = _weight_by_tower(votes, 0, weights[0] * is_whole, tower)
-        positive = _weight_by_tower(votes, 1, weights[1] * is_whole, tower)
-        for source, probabilities in soft.items():
-            # One weight for both sides, so that a source that votes alone gives the row its own probability.
-            weight = weights[votes[:, source].clip(0), source]
-            negative[:, tower[source]] += weight * np.nan_to_num(1 - probabilities)
-            positive[:, tower[source]] += weight * np.nan_to_num(probabilities)
-        tower_total = negative + positive
-        row_total = tower_total.sum(axis=1)
+        """`weights` has a row for each class, and `tower` gives each source's tower.
 
-        consensus = np.full_like(row_total, 0.5)
-        np.divide(positive.sum(axis=1), row_total, out=consensus, where=row_total > 0)
-        labels = np.repeat(consensus[:, None], tower_total.shape[1], axis=1)
-        np.divide(positive, tower_total, out=labels, where=tower_total > 0)
-        tower_share = tower_total / np.maximum(row_total, 1e-12)[:, None]
-        return cls(labels=labels, tower_share=tower_share, consensus=consensus, confidence=_confidence(row_total))
+        With a `balance` of 1, every class counts alike, however often it is voted for.
+        """
+        by_tower = tally(votes, weights, tower, soft)
+        confidence = _confidence(np.einsum("rtc->r", by_tower))
+        by_tower *= _class_weights(np.einsum("rtc->c", by_tower, dtype=np.float64), balance * PRE)
+        by_class = np.einsum("rtc->rc", by_tower)
+        by_class /= np.maximum(np.einsum("rc->r", by_class), 1e-12)[:, None]
+        class_weights = _class_weights(confidence @ by_class, balance)
+        by_tower *= class_weights
+        by_class *= class_weights * confidence[:, None]
+        confidence = np.einsum("rc->r", by_class)
+
+        consensus = np.full_like(to_outputs(by_class), 1 / len(weights))
+        np.divide(to_outputs(by_class), confidence[:, None], out=consensus, where=confidence[:, None] > 0)
+        tower_total = np.einsum("rtc->rt", by_tower)
+        labels = np.repeat(consensus[:, None], by_tower.shape[1], axis=1)
+        np.divide(to_outputs(by_tower), tower_total[:, :, None], out=labels, where=tower_total[:, :, None] > 0)
+        shares = np.maximum(by_class.sum(axis=0, dtype=np.float64) / confidence.sum(), MIN_SHARE)
+        return cls(
+            labels=labels,
+            tower_share=tower_total / np.maximum(np.einsum("rt->r", tower_total), 1e-12)[:, None],
+            consensus=consensus,
+            confidence=confidence / confidence[confidence > 0].mean(),
+            shares=shares / shares.sum(),
+        )
 
     @classmethod
-    def unweighted(cls, votes: np.ndarray, soft: Soft | None = None) -> "WeightedVote":
+    def unweighted(cls, votes: np.ndarray, classes: int = 2, soft: Soft | None = None) -> "WeightedVote":
         """Every source counted alike, in one tower."""
         sources = votes.shape[1]
-        return cls.count(votes, weights=np.ones((2, sources)), tower=np.zeros(sources, int), soft=soft)
+        return cls.count(votes, weights=np.ones((classes, sources)), tower=np.zeros(sources, int), soft=soft)
 
     @property
     def voted(self) -> np.ndarray:
         return self.confidence > 0
 
-    @property
-    def base_rate(self) -> float:
-        rate = np.average(self.consensus, weights=self.confidence)
-        return float(np.clip(rate, 1e-3, 1 - 1e-3))
+
+PRE = 1
 
 
-def _weight_by_tower(votes: np.ndarray, label: int, weights: np.ndarray, tower: np.ndarray) -> np.ndarray:
-    """(rows, towers): the weight of the votes for `label`, summed a bounded number of rows at a time."""
-    membership = np.eye(tower.max() + 1, dtype=np.float32)[tower]
-    weighted = weights[:, None].astype(np.float32) * membership
-    parts = np.array_split(votes, 1 + votes.size // CHUNK_CELLS)
-    return np.concatenate([(part == label) @ weighted for part in parts])
+def tally(votes: np.ndarray, weights: np.ndarray, group: np.ndarray, soft: Soft | None = None) -> np.ndarray:
+    """(rows, groups, classes): the weight of each group's votes for each class. `group` is each source's."""
+    soft = soft or {}
+    whole_weights = weights * ~np.isin(np.arange(len(group)), list(soft))
+    totals = np.empty((len(votes), group.max() + 1, len(weights)), np.float32)
+    chunk_rows = max(1, CHUNK_CELLS // max(votes.shape[1], totals[0].size))
+    for start in range(0, len(votes), chunk_rows):
+        chunk = totals[start : start + chunk_rows]
+        rows, sources = np.nonzero(votes[start : start + chunk_rows] >= 0)
+        labels = votes[start + rows, sources]
+        cells = np.ravel_multi_index((rows, group[sources], labels), chunk.shape)
+        chunk[:] = np.bincount(cells, whole_weights[labels, sources], chunk.size).reshape(chunk.shape)
+    for source, probabilities in soft.items():
+        # One weight for both sides, so that a source that votes alone gives the row its own probability.
+        weight = weights[votes[:, source].clip(0), source]
+        totals[:, group[source], 0] += weight * np.nan_to_num(1 - probabilities)
+        totals[:, group[source], 1] += weight * np.nan_to_num(probabilities)
+    return totals
+
+
+def _class_weights(totals: np.ndarray, balance: float) -> np.ndarray:
+    return ((totals.mean() / (totals + FEW_ROWS)) ** balance).astype(np.float32)
 
 
 def _confidence(row_total: np.ndarray) -> np.ndarray:
     # A mean weighted by the totals themselves, which rows with light votes hardly move.
     typical = float(row_total @ row_total) / max(float(row_total.sum()), 1e-12)
     midpoint = np.float32((HALF_CONFIDENCE * typical) ** 2 + 1e-12)
-    confidence = row_total**2 / (row_total**2 + midpoint)
-    mean_where_voted = confidence.sum() / max(np.count_nonzero(row_total), 1)
-    confidence /= max(mean_where_voted, 1e-12)
-    return confidence
+    return row_total**2 / (row_total**2 + midpoint)

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import keras
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from labelmill_models.inputs import Features, Soft, check_features, check_gold, check_soft, check_votes
+from labelmill_models.classes import probabilities, to_classes
+from labelmill_models.inputs import Features, Labels, check_features, check_labels
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Checkpoint, Hooks, Progress
 from labelmill_models.nn.network import predict
@@ -28,7 +28,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     model_: Ensemble
     classes_: np.ndarray
-    _classes: int | None = 2  # None for any number
 
     def fit(
         self,
@@ -36,6 +35,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         votes: Any,
         gold: Any = None,
         *,
+        classes: int | None = None,
         soft: Mapping[int, Any] | None = None,
         progress: Progress | None = None,
         checkpoint: Checkpoint | None = None,
@@ -47,6 +47,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             X: (rows, features). A dense array, a sparse matrix such as TF-IDF, or `Features` for both at once.
             votes: (rows, sources). A Snorkel label matrix: a class, or -1 for no vote.
             gold: (rows,). Any true labels, and -1 elsewhere.
+            classes: How many there are. By default, one more than the highest in `votes` and `gold`.
             soft: For each column of `votes` whose source is unsure, its probability of positive, of shape (rows,).
                 Such a vote counts for both classes, in proportion. CVL and the paper preset take it whole.
             progress: Called after each round with the rounds done, the rounds in all and the mean loss.
@@ -58,15 +59,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
             >>> model.fit(X, votes, gold, progress=print)  # doctest: +SKIP
         """
         features = check_features(X)
-        votes = check_votes(votes, len(features), self._classes)
-        gold = check_gold(gold, len(features), self._classes)
-        highest_class = max(1, int(votes.max()), int(gold.max()))
-        self.classes_ = np.arange(highest_class + 1)
+        labels = check_labels(votes, gold, len(features), soft, classes)
+        self.classes_ = np.arange(labels.classes)
         hooks = Hooks(progress=progress, checkpoint=checkpoint, strategy=strategy)
-        self.model_ = self._fit(features, votes, check_soft(soft, votes), gold, hooks)
+        self.model_ = self._fit(features, labels, hooks)
         return self
 
-    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -82,9 +81,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if not len(features):
             return np.empty((0, len(self.classes_)))
         logits = predict(self.model_, features).astype(np.float64)
-        if logits.shape[1] == 1:
-            return expit(np.hstack([-logits, logits]))
-        return softmax(logits, axis=1)
+        return to_classes(probabilities(logits))
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class, of shape (rows,).

@@ -1,7 +1,7 @@
 """What the estimators take, checked once at the edge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -32,6 +32,12 @@ class Features:
     @property
     def dense_width(self) -> int:
         return self.dense.shape[1]
+
+    @property
+    def has_dense(self) -> bool:
+        """Whether any dense value varies. A constant column must change nothing."""
+        sample = self.dense[:: 1 + len(self) // 10_000]
+        return bool((sample != sample[:1]).any())
 
     @property
     def vocabulary(self) -> int:
@@ -85,6 +91,25 @@ def _from_matrix(x: Any) -> Features:
     return Features(dense=matrix, bag=sp.csr_array(no_columns))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """All that a fit is told of its rows' classes."""
+
+    votes: np.ndarray  # (rows, sources)
+    gold: np.ndarray  # (rows,)
+    classes: int
+    soft: Soft = field(default_factory=dict)
+
+
+def check_labels(votes: Any, gold: Any, rows: int, soft: Any = None, classes: Any = None) -> Labels:
+    if classes is not None and not (isinstance(classes, Integral) and 2 <= int(classes) <= MAX_CLASSES):
+        raise ValueError(f"classes must be a whole number of 2 or more, or None, got {classes!r}.")
+    votes = check_votes(votes, rows, classes)
+    gold = check_gold(gold, rows, classes)
+    classes = classes or max(1, int(votes.max()), int(gold.max())) + 1
+    return Labels(votes=votes, gold=gold, classes=int(classes), soft=check_soft(soft, votes, classes))
+
+
 def check_votes(votes: Any, rows: int, classes: int | None = 2) -> np.ndarray:
     """A Snorkel label matrix: a column for each source, holding a class or -1 for no vote."""
     votes = np.asarray(votes)
@@ -96,7 +121,7 @@ def check_votes(votes: Any, rows: int, classes: int | None = 2) -> np.ndarray:
     return votes
 
 
-def check_soft(soft: Mapping[int, Any] | None, votes: np.ndarray) -> Soft:
+def check_soft(soft: Mapping[int, Any] | None, votes: np.ndarray, classes: int = 2) -> Soft:
     """A vote that has no probability is certain.
 
     >>> check_soft({0: [0.75, np.nan, 0.5]}, np.array([[1], [0], [-1]]))
@@ -104,7 +129,7 @@ def check_soft(soft: Mapping[int, Any] | None, votes: np.ndarray) -> Soft:
     """
     checked = {}
     for source, given in (soft or {}).items():
-        if not isinstance(source, Integral) or not 0 <= source < votes.shape[1] or votes.max() > 1:
+        if not isinstance(source, Integral) or not 0 <= source < votes.shape[1] or classes > 2:
             raise ValueError(f"soft's keys must be columns of votes for two classes, got {source!r}.")
         probabilities = np.asarray(given, np.float32)
         if probabilities.shape != (len(votes),) or ((probabilities < 0) | (probabilities > 1)).any():

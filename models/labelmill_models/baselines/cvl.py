@@ -8,7 +8,7 @@ import numpy as np
 from labelmill_models.baselines import label_view
 from labelmill_models.baselines.data_view import CoTeachingTargets, Pair, co_teaching_loss
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, Soft, apply_unvoted, check_votes
+from labelmill_models.inputs import Features, Labels, apply_unvoted, check_votes
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
@@ -72,8 +72,6 @@ class CVL(Estimator):
         >>> chance_of_voting_2_for_class_1 = model.confusions_[:, 1, 2]  # doctest: +SKIP
     """
 
-    _classes = None
-
     def __init__(
         self,
         steps: int = 500,
@@ -94,12 +92,12 @@ class CVL(Estimator):
         self.unvoted = unvoted
         self.seed = seed
 
-    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
-        sources = votes.shape[1]
-        votes = apply_unvoted(votes, self.unvoted)
+    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
+        sources = labels.votes.shape[1]
+        votes = apply_unvoted(labels.votes, self.unvoted)
         rows = np.flatnonzero(votes.max(axis=1) >= 0)
         votes = votes[rows]
-        gold = gold[rows]
+        gold = labels.gold[rows]
 
         views = self._start_views(votes)
         pair = self._start_networks(features, rows)

@@ -7,7 +7,7 @@ from keras import ops
 
 from labelmill_models.consensus import WeightedVote
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, Soft, apply_unvoted, check_steps
+from labelmill_models.inputs import Features, Labels, apply_unvoted, check_steps
 from labelmill_models.nn import defaults
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
@@ -20,7 +20,7 @@ BUDGET_SHARE = 0.5
 
 
 class Vote(Estimator):
-    """Learns each row's share of positive votes, with every source counted alike. It ignores gold.
+    """Learns each row's shares of votes, with every source counted alike. It ignores gold.
 
     Args:
         unvoted: What a row with no votes means: "ignore" or "negative".
@@ -39,23 +39,23 @@ class Vote(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
         budget = defaults.budget(features, check_steps(self.steps), BUDGET_SHARE)
-        vote = WeightedVote.unweighted(apply_unvoted(votes, self.unvoted), soft)
-        network = defaults.start_network(features, vote.base_rate, self.seed)
+        vote = WeightedVote.unweighted(apply_unvoted(labels.votes, self.unvoted), labels.classes, labels.soft)
+        network = defaults.start_network(features, vote.shares, self.seed)
         ridge = Ridge(dense=RIDGE * features.dense_width)
-        penalties = defaults.penalties(features, ridge, vote.base_rate)
+        penalties = defaults.penalties(features, ridge, vote.shares)
         loop = Loop(network, features, _loss, budget, seed=self.seed, hooks=hooks, penalties=penalties.on(network))
-        targets = _Targets(positive_share=vote.consensus, voted=vote.voted.astype(np.float32))
+        targets = _Targets(shares=vote.consensus, voted=vote.voted.astype(np.float32))
         for number in loop.rounds():
             loop.train(number, targets)
         return Ensemble([network])
 
 
 class _Targets(NamedTuple):
-    positive_share: Tensor  # (rows,)
+    shares: Tensor  # (rows, outputs)
     voted: Tensor  # (rows,): 1 for a row with a vote, and otherwise 0
 
 
 def _loss(logits: Tensor, targets: _Targets) -> Tensor:
-    return ops.mean(targets.voted * cross_entropy(logits[:, 0, 0], targets.positive_share))
+    return ops.mean(targets.voted * cross_entropy(logits[:, 0], targets.shares))

@@ -1,10 +1,10 @@
 """The default network, budget and penalties. They follow from the data's shape, and never from the task."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
+from labelmill_models.classes import logits_of, outputs_for
 from labelmill_models.inputs import Features
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.network import BAG_GAIN, Network, Shape
@@ -22,23 +22,24 @@ STEPS = 900
 BAG_STEPS = 300  # with no dense features
 MIN_PASSES = 6
 
-TRUNK_FACTOR = 3.0  # times the linear path's penalty
+TRUNK_FACTOR = 1.0  # times the linear path's penalty
 MIN_TRUNK_PENALTY = 1e-4
 BAG_TRUNK_PENALTY = 1e-2  # with no dense features
-TOWER_PENALTY = 2e-3
+TOWER_PENALTY = 5e-4
 MIN_BAG_PENALTY = 0.35  # on the sum over rows
 MIN_SQUARED_LENGTH = 0.3
 EMBEDDING_FACTOR = 30.0  # times the bag's linear penalty
 
 
-def start_network(features: Features, base_rate: float, seed: int, towers: int = 1) -> Network:
-    """A network that begins close to predicting `base_rate` for every row."""
+def start_network(features: Features, shares: np.ndarray, seed: int, towers: int = 1) -> Network:
+    """A network that begins close to predicting the classes' `shares` for every row."""
     shape = Shape(
         dense=features.dense_width,
         vocabulary=features.vocabulary,
         towers=towers,
         trunk=TRUNK,
         hidden=HIDDEN,
+        outputs=outputs_for(len(shares)),
         embedding=EMBEDDING,
         linear=True,
         input_dropout=INPUT_DROPOUT,
@@ -46,8 +47,7 @@ def start_network(features: Features, base_rate: float, seed: int, towers: int =
         seed=seed,
     )
     network = Network.standardising(features, shape)
-    log_odds = math.log(base_rate / (1 - base_rate))
-    network.bias.assign(np.full((towers, 1), log_odds, np.float32))
+    network.bias.assign(np.tile(logits_of(shares), (towers, 1)).astype(np.float32))
     network.head.assign(network.head * HEAD_SCALE)
     return network
 
@@ -56,16 +56,21 @@ def budget(features: Features, steps: int | None = None, share: float = 1.0) -> 
     """About `steps` steps, or if that is None, this `share` of the default budget."""
     if steps is not None:
         return Budget.of_steps(len(features), steps, rate=RATE, min_passes=1)
-    default = STEPS if features.dense_width else BAG_STEPS
+    default = STEPS if features.has_dense else BAG_STEPS
     return Budget.of_steps(len(features), round(default * share), rate=RATE, min_passes=round(MIN_PASSES * share))
 
 
-def penalties(features: Features, ridge: Ridge, base_rate: float, coverage: float = 1.0) -> Penalties:
+def curvature(shares: np.ndarray) -> float:
+    """Of log loss near these shares, against squared error's: p(1 - p) for two classes."""
+    return float(np.mean(shares * (1 - shares)))
+
+
+def penalties(features: Features, ridge: Ridge, shares: np.ndarray, coverage: float = 1.0) -> Penalties:
     """The network's equivalent of a linear model's `ridge`. `coverage` is the share of rows that have a label."""
     rows = len(features)
-    per_row = base_rate * (1 - base_rate) / rows  # log loss has p(1 - p) of squared error's curvature
+    per_row = curvature(shares) / rows
     linear = ridge.dense * per_row * coverage
-    trunk = max(linear * TRUNK_FACTOR, MIN_TRUNK_PENALTY) if features.dense_width else BAG_TRUNK_PENALTY
+    trunk = max(linear * TRUNK_FACTOR, MIN_TRUNK_PENALTY) if features.has_dense else BAG_TRUNK_PENALTY
     without_bag = Penalties(linear=linear, trunk=trunk, towers=TOWER_PENALTY, head=TOWER_PENALTY)
     if not features.vocabulary:
         return without_bag

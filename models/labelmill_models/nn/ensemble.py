@@ -19,15 +19,18 @@ class Ensemble(keras.Model):
         towers = sum(network.shape_.towers for network in networks)
         equal_shares = keras.initializers.Constant(1 / towers)
         self.mix = self.add_weight((towers,), equal_shares, trainable=False, name="mix")
-        self.offset = self.add_weight((), "zeros", trainable=False, name="offset")
+        outputs = networks[0].shape_.outputs
+        # Saved files hold one number, unless the networks have a linear path and several outputs.
+        by_class = outputs > 1 and networks[0].shape_.linear
+        self.offset = self.add_weight((outputs,) if by_class else (), "zeros", trainable=False, name="offset")
         self.built = True
 
     @classmethod
-    def of(cls, networks: list[Network], mix: np.ndarray, offset: float = 0.0) -> "Ensemble":
-        """`mix` has a weight for each tower of each network, in order."""
+    def of(cls, networks: list[Network], mix: np.ndarray, offset: np.ndarray) -> "Ensemble":
+        """`mix` has a weight for each tower of each network, in order, and `offset` one for each output."""
         model = cls(networks)
         model.mix.assign(np.asarray(mix, np.float32))
-        model.offset.assign(np.float32(offset))
+        model.offset.assign(np.asarray(offset, np.float32).reshape(model.offset.shape))
         return model
 
     def call(self, inputs: dict[str, Any]) -> Any:

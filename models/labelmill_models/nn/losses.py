@@ -1,4 +1,4 @@
-"""What a loss is, and the term that the two-class losses are built from."""
+"""What a loss is, and the term that the losses are built from."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -13,5 +13,7 @@ Loss = Callable[[Tensor, Any], Tensor]
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """Binary cross-entropy of each logit against a target between 0 and 1."""
-    return ops.relu(logits) - logits * targets + ops.log1p(ops.exp(-ops.abs(logits)))
+    """`classes.log_loss`, on tensors."""
+    if logits.shape[-1] > 1:
+        return -ops.sum(targets * ops.log_softmax(logits), axis=-1)
+    return (ops.relu(logits) - logits * targets + ops.log1p(ops.exp(-ops.abs(logits))))[..., 0]

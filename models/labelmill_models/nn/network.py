@@ -60,8 +60,8 @@ class Network(keras.Model):
             normal = keras.initializers.RandomNormal(stddev=0.01, seed=next(seeds))
             self.embedding = self.add_weight((shape.vocabulary, shape.embedding), normal, name="embedding")
         if shape.linear:
-            self.linear = self.add_weight((shape.dense, 1), "zeros", name="linear")
-            self.linear_bag = self.add_weight((shape.vocabulary, 1), "zeros", name="linear_bag")
+            self.linear = self.add_weight((shape.dense, shape.outputs), "zeros", name="linear")
+            self.linear_bag = self.add_weight((shape.vocabulary, shape.outputs), "zeros", name="linear_bag")
 
     def _add_trunk(self, shape: Shape, seeds: Iterator[int]) -> None:
         embedded = shape.embedding if shape.vocabulary else 0

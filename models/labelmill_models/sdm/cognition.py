@@ -1,44 +1,40 @@
 """Self-cognition and mutual denoising: Eq. 6 to 11 of Sun et al. (ICML 2024).
 
-Arrays have a row for each row of data, and a column for each tower.
+Arrays have a row for each row of data, and a column for each tower. Logits and labels have a last axis of outputs.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
+
+from labelmill_models.classes import likeliest, log_loss, probabilities
 
 EPSILON = 1e-6
 
 
-def losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.maximum(logits, 0) - logits * labels + np.log1p(np.exp(-np.abs(logits)))  # Eq. 6
-
-
-def small_loss(loss: np.ndarray, labels: np.ndarray, known: np.ndarray, percentile: float) -> np.ndarray:
-    """Eq. 7's indicator for one epoch, with a threshold for each tower and class. Unknown rows pass.
+def small_loss(loss: np.ndarray, labels: np.ndarray, percentile: float) -> np.ndarray:
+    """Eq. 7's indicator for one epoch, with a threshold for each tower and class. A label of -1 passes.
 
     >>> loss = np.array([[1.0], [3.0], [5.0], [7.0]])
     >>> labels = np.array([[0], [0], [1], [1]])
-    >>> small_loss(loss, labels, np.ones(4, bool), 50).ravel().tolist()
+    >>> small_loss(loss, labels, 50).ravel().tolist()
     [True, False, True, False]
     """
     small = np.ones(loss.shape, bool)
     # The copies make each tower's column contiguous.
     loss_by_tower = loss.T.copy()
-    positive_by_tower = (labels > 0.5).T.copy()
-    for tower, positive in enumerate(positive_by_tower):
-        for in_class in (positive, ~positive):
-            rows = np.flatnonzero(known & in_class)
-            if len(rows):
-                values = loss_by_tower[tower][rows]
-                small[rows, tower] = values < np.percentile(values, percentile)  # Eq. 7
+    for tower, tower_labels in enumerate(labels.T.copy()):
+        for label in np.flatnonzero(np.bincount(tower_labels + 1)[1:]):
+            rows = np.flatnonzero(tower_labels == label)
+            values = loss_by_tower[tower][rows]
+            small[rows, tower] = values < np.percentile(values, percentile)  # Eq. 7
     return small
 
 
 def fit_quality(logits: np.ndarray, labels: np.ndarray, temperature: float) -> np.ndarray:
     """Eq. 9's term for one epoch: a softmax over how closely each tower fits its own labels."""
-    predicted = expit(logits)
+    predicted = probabilities(logits)
     lengths = np.sqrt(_dot_columns(predicted, predicted) * _dot_columns(labels, labels))
     cosine = _dot_columns(predicted, labels) / np.maximum(lengths, 1e-12)  # Eq. 8
     return softmax(cosine / temperature)  # Eq. 9
@@ -51,15 +47,15 @@ def reliability(small: np.ndarray, quality: np.ndarray) -> np.ndarray:
 
 
 def others_prediction(weights: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """What the other towers predict, for each tower. A tower that is alone gets 0.5, at weight 1 - W = 0."""
+    """What the other towers predict, for each tower. A tower that is alone gets even odds, at weight 1 - W = 0."""
     others = 1 - np.eye(weights.shape[1], dtype=np.float32)
-    weighted_sum = (weights * logits) @ others
+    weighted_sum = np.einsum("rto,tu->ruo", weights[:, :, None] * logits, others, optimize=True)
     total_weight = np.maximum(weights @ others, 1e-20)
-    return expit(weighted_sum / total_weight)  # Eq. 11
+    return probabilities(weighted_sum / total_weight[:, :, None])  # Eq. 11
 
 
 def _dot_columns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", first, second)
+    return np.einsum("rto,rto->t", first, second)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,18 +74,18 @@ class Averages:
 
     small: np.ndarray  # M, (rows, towers): the share of epochs in which a label's loss was small
     quality: np.ndarray  # q, (towers,)
-    logits: np.ndarray  # (rows, towers): the exponential moving average
+    logits: np.ndarray  # (rows, towers, outputs): the exponential moving average
 
 
 class Cognition:
-    """Keeps the `averages` from each epoch's logits. `known` marks the rows that have labels."""
+    """Keeps the `averages` from each epoch's logits. `known` marks the labels that exist, by row and tower."""
 
     def __init__(self, labels: np.ndarray, known: np.ndarray, quality: np.ndarray, settings: Settings) -> None:
         self.labels = labels
-        self._known = known
+        self._classes = np.where(known, likeliest(labels), -1).astype(np.int16)
         self._settings = settings
         self.averages = Averages(
-            small=np.ones(labels.shape, np.float32),
+            small=np.ones(labels.shape[:2], np.float32),
             quality=quality.astype(np.float32),
             logits=np.zeros(labels.shape, np.float32),
         )
@@ -103,7 +99,7 @@ class Cognition:
         if epoch > settings.epochs:
             return
         if settings.percentile is not None:
-            small = small_loss(losses(logits, self.labels), self.labels, self._known, settings.percentile)
+            small = small_loss(log_loss(logits, self.labels), self._classes, settings.percentile)  # Eq. 6
             averages.small += (small - averages.small) / epoch  # Eq. 7
         if settings.temperature is not None:
             quality = fit_quality(logits, self.labels, settings.temperature)

@@ -9,14 +9,14 @@ from labelmill_models.nn.losses import Tensor, cross_entropy
 
 
 class StudentTargets(NamedTuple):
-    labels: Tensor  # (rows,): selected from the sources' labels
+    labels: Tensor  # (rows, outputs): selected from the sources' labels
     label_weights: Tensor  # (rows,), or 1 as in the paper
-    teacher_scores: Tensor  # (rows,): selected from the towers' predictions
+    teacher_scores: Tensor  # (rows, outputs): selected from the towers' predictions
     beta: Tensor  # one number
 
 
 def distillation_loss(logits: Tensor, targets: StudentTargets) -> Tensor:
-    logit = logits[:, 0, 0]
+    logit = logits[:, 0]
     from_votes = targets.label_weights * cross_entropy(logit, targets.labels)
     from_teacher = cross_entropy(logit, targets.teacher_scores)
     return ops.mean(from_votes + targets.beta * from_teacher)  # Eq. 14
@@ -32,4 +32,4 @@ def select(values: np.ndarray, weights: np.ndarray, generator: np.random.Generat
 
 def expected_selection(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mean of `select`. The loss is linear in its targets, so this gives the same gradient on average."""
-    return (weights * values).sum(axis=1)
+    return np.einsum("rt,rto->ro", weights, values)

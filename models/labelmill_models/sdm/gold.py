@@ -5,76 +5,123 @@ from typing import NamedTuple
 
 import numpy as np
 from keras import ops
-from scipy.optimize import brentq
-from scipy.special import expit
 
-from labelmill_models.inputs import Features
+from labelmill_models.classes import one_hot, probabilities, to_classes, to_outputs
+from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn import defaults
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.losses import Tensor, cross_entropy
-from labelmill_models.nn.network import predict
+from labelmill_models.nn.network import Network, predict
 from labelmill_models.nn.penalties import Ridge
-from labelmill_models.sdm.calibration import platt
+from labelmill_models.sdm.calibration import deviation_of, offsets_for_shares, platt
 from labelmill_models.sdm.probe import Probe
 
-TO_CORRECT, TO_CALIBRATE = 5, 10  # labels in each class
+# Labels in each of two classes.
+TO_CORRECT = 5
+TO_CALIBRATE = 10
+
 MAX_ROWS = 100_000
+STEPS = 400
+SLOPE_PRECISION = 3.0
+PRIOR_ROWS = 3  # for each class: what the votes' model's shares count for against the gold's
 PRIOR_ERROR = 0.12  # how far, in logits for each feature, a model of the votes is expected to be from the truth
 PRIOR_WIDTH = 0.7  # how far the penalty may stray from what that implies, in natural logarithms
-TRUNK_FACTOR, TOWER_PENALTY = 0.3, 4.5  # true labels need less restraint than votes, and few rows more
-MOST_DAMPING, HALF_DAMPING = 0.7, 600  # the votes' model gives way to gold by up to this share; half at this many rows
+TRUNK_FACTOR = 0.3  # true labels need less restraint than votes
+TOWER_PENALTY = 4.5  # on the sum over rows
+MOST_DAMPING = 0.7  # the share by which the votes' model gives way to plenty of gold
+HALF_DAMPING = 600  # rows
+ABSENT = -30.0  # added to the logit of a class that the gold lacks
 
 
-def rarer_class(gold: np.ndarray) -> int:
-    return int(min((gold == 0).sum(), (gold == 1).sum()))
-
-
-def correct(model: Ensemble, features: Features, gold: np.ndarray, seed: int) -> Ensemble:
-    """Calibrate the model, and add a network that learns its errors. With little gold, that stays near 0."""
-    rows = np.flatnonzero(gold >= 0)
-    rows = rows[:: 1 + len(rows) // MAX_ROWS]
-    known, labels = features[rows], gold[rows].astype(np.float32)
-    logits = predict(model, known)[:, 0]
-    slope, offset = platt(logits, labels, np.ones(len(labels)), precision=3.0)
-    centre, kept = slope * logits.mean() + offset, 1 - MOST_DAMPING * len(rows) / (len(rows) + HALF_DAMPING)
-    start = (centre + kept * slope * (logits - logits.mean())).astype(np.float32)
-    network, base_rate = defaults.start_network(features, 0.5, seed + 2), float(labels.mean())
-    probe, errors = Probe(known, network.factor.numpy()), labels - expit(start)
-    ridge = _penalty(probe, errors, base_rate)
-    penalties = defaults.penalties(known, ridge, base_rate)
-    tower_penalty = TOWER_PENALTY / len(rows)
-    penalties = replace(penalties, trunk=penalties.trunk * TRUNK_FACTOR, towers=tower_penalty, head=tower_penalty)
-    budget = Budget.of_steps(len(rows), 400, rate=defaults.RATE, rounds=1)
-    loop = Loop(network, known, _loss, budget, seed=seed, penalties=penalties.on(network))
-    loop.train(1, _Targets(start=start, labels=labels))
-
-    # Penalties leave the scores timid. The network has seen this gold, so the probe, out of sample, says how timid.
-    corrected = start + predict(network, known)[:, 0, 0]
-    honest = start + probe.predict(errors[:, None], ridge)[:, 0] / max(float(errors.var()), 1e-3)
-    spread = max(slope * logits.std(), platt(honest, labels, np.ones(len(labels)), precision=3.0)[0] * honest.std())
-    gain = max(1.0, spread / max(corrected.std(), 1e-6))
-    shift = brentq(lambda shift: expit(gain * corrected + shift).mean() - base_rate, -1e3, 1e3)
-    mix = gain * np.append(kept * slope * model.mix.numpy(), 1.0)
-    intercept = centre + kept * slope * (float(model.offset) - logits.mean())
-    return Ensemble.of([*model.networks, network], mix, gain * intercept + shift)
-
-
-def _penalty(probe: Probe, errors: np.ndarray, base_rate: float) -> Ridge:
-    """The likeliest penalty, given the prior and how well each predicts the errors out of sample."""
-    expected = 1 / (PRIOR_ERROR**2 * base_rate * (1 - base_rate))
-    steps = np.linspace(-5, 5, 21)
-    misses = [((probe.dense(errors[:, None], expected * np.exp(step))[:, 0] - errors) ** 2).mean() for step in steps]
-    cost = len(errors) * np.log(np.add(misses, 1e-12)) + (steps / PRIOR_WIDTH) ** 2
-    dense = float(expected * np.exp(steps[cost.argmin()]))
-    return Ridge(dense, min(probe.bag_penalty(errors, dense), 0.5 / (base_rate * (1 - base_rate))))
+class _Gold(NamedTuple):
+    features: Features
+    targets: np.ndarray  # (rows, outputs)
+    shares: np.ndarray  # (classes,)
+    mask: np.ndarray  # (outputs,): leaves a class that has no gold out of every loss, so its scores stay as they were
 
 
 class _Targets(NamedTuple):
-    start: Tensor  # (rows,): the logits to be corrected
-    labels: Tensor  # (rows,)
+    start: Tensor  # (rows, outputs): the logits to be corrected
+    labels: Tensor  # (rows, outputs)
+
+
+def second_commonest(gold: np.ndarray) -> int:
+    """How many labels that class has."""
+    return int(np.sort(np.bincount(gold[gold >= 0], minlength=2))[-2])
+
+
+def correct(model: Ensemble, features: Features, labels: Labels, seed: int) -> Ensemble:
+    """Calibrate the model, and add a network that learns its errors. With little gold, that stays near 0."""
+    gold = _gold_rows(features, labels)
+    logits = predict(model, gold.features)
+    slope = _slope(logits, gold)
+    damped = slope * _kept_share(len(logits))
+    start = damped * logits + _offsets(damped * logits, gold) + gold.mask
+
+    network = defaults.start_network(features, np.full(labels.classes, 1 / labels.classes), seed + 2)
+    probe = Probe(gold.features, network.factor.numpy())
+    errors = gold.targets - probabilities(start)
+    ridge = _penalty(probe, errors, gold.shares)
+    _learn_errors(network, gold, start, ridge, seed)
+
+    # L2 shrinks the logits, and the network has seen this gold. So they are rescaled on out-of-sample predictions.
+    corrected = damped * logits + predict(network, gold.features)[:, 0]
+    out_of_sample = damped * logits + probe.predict(errors, ridge) / max(float(errors.var()), 1e-3)
+    deviation = max(slope * deviation_of(logits), _slope(out_of_sample, gold) * deviation_of(out_of_sample))
+    gain = max(1.0, deviation / deviation_of(corrected))
+    mix = gain * np.append(damped * model.mix.numpy(), 1.0)
+    offset = gain * damped * model.offset.numpy() + _offsets(gain * corrected, gold)
+    return Ensemble.of([*model.networks, network], mix, offset)
+
+
+def _gold_rows(features: Features, labels: Labels) -> _Gold:
+    rows = np.flatnonzero(labels.gold >= 0)
+    rows = rows[:: 1 + len(rows) // MAX_ROWS]
+    counts = np.bincount(labels.gold[rows], minlength=labels.classes)
+    mask = to_outputs(np.where(counts > 0, 0, ABSENT)).astype(np.float32)
+    return _Gold(features[rows], one_hot(labels.gold[rows], labels.classes), counts / len(rows), mask)
+
+
+def _slope(logits: np.ndarray, gold: _Gold) -> float:
+    present = gold.mask == 0
+    return platt(logits[:, present], gold.targets[:, present], np.ones(len(logits)), SLOPE_PRECISION)[0]
+
+
+def _kept_share(rows: int) -> float:
+    return 1 - MOST_DAMPING * rows / (rows + HALF_DAMPING)
+
+
+def _offsets(logits: np.ndarray, gold: _Gold) -> np.ndarray:
+    """They move the classes' predicted shares most of the way to the gold's."""
+    present = gold.mask == 0
+    predicted = to_classes(probabilities(logits[:, present])).mean(axis=0)
+    counts = len(logits) * gold.shares[gold.shares > 0] + PRIOR_ROWS * (len(predicted) - 2) * predicted
+    offsets = np.zeros(logits.shape[1], np.float32)
+    offsets[present] = offsets_for_shares(logits[:, present], counts / counts.sum())
+    return offsets
+
+
+def _penalty(probe: Probe, errors: np.ndarray, shares: np.ndarray) -> Ridge:
+    """The likeliest penalty, given the prior and how well each predicts the errors out of sample."""
+    curvature = defaults.curvature(shares)
+    steps = np.linspace(-5, 5, 21)
+    candidates = np.exp(steps) / (PRIOR_ERROR**2 * curvature)
+    squared_errors = np.array([((probe.dense(errors, penalty) - errors) ** 2).mean() for penalty in candidates])
+    cost = errors.size * np.log(squared_errors + 1e-12) + (steps / PRIOR_WIDTH) ** 2
+    dense = float(candidates[cost.argmin()])
+    return Ridge(dense, min(probe.bag_penalty(errors, dense), 0.5 / curvature))
+
+
+def _learn_errors(network: Network, gold: _Gold, start: np.ndarray, ridge: Ridge, seed: int) -> None:
+    penalties = defaults.penalties(gold.features, ridge, gold.shares)
+    tower_penalty = TOWER_PENALTY / len(start)
+    penalties = replace(penalties, trunk=penalties.trunk * TRUNK_FACTOR, towers=tower_penalty, head=tower_penalty)
+    budget = Budget.of_steps(len(start), STEPS, rate=defaults.RATE, rounds=1)
+    loop = Loop(network, gold.features, _loss, budget, seed=seed, penalties=penalties.on(network))
+    loop.train(1, _Targets(start=start.astype(np.float32), labels=gold.targets))
 
 
 def _loss(logits: Tensor, targets: _Targets) -> Tensor:
-    return ops.mean(cross_entropy(targets.start + logits[:, 0, 0], targets.labels))
+    return ops.mean(cross_entropy(targets.start + logits[:, 0], targets.labels))

@@ -1,12 +1,12 @@
 """What a preset is: one way to fit the teacher, and the matching way to distil it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from labelmill_models.inputs import Features, Soft
+from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm.cognition import Averages, Settings
@@ -19,7 +19,6 @@ class Run:
     seed: int
     steps: int | None = None  # None for the preset's own budget
     hooks: Hooks | None = None
-    soft: Soft = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +34,7 @@ class TeacherFit:
     agreement: np.ndarray
     calibrated: bool = False
     ridge: np.ndarray | None = None
+    balance: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +47,7 @@ class Teacher:
     vote_weights: np.ndarray
     tower: np.ndarray
     unvoted: str
+    balance: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +59,7 @@ class Preset(ABC):
     cognition: Settings
 
     @abstractmethod
-    def fit_teacher(
-        self, features: Features, votes: np.ndarray, gold: np.ndarray, unvoted: str, run: Run
-    ) -> TeacherFit: ...
+    def fit_teacher(self, features: Features, labels: Labels, unvoted: str, run: Run) -> TeacherFit: ...
 
     @abstractmethod
-    def fit_student(self, features: Features, votes: np.ndarray, teacher: Teacher, run: Run) -> Ensemble: ...
+    def fit_student(self, features: Features, labels: Labels, teacher: Teacher, run: Run) -> Ensemble: ...

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import randomized_svd
 
 from labelmill_models.inputs import Features
 from labelmill_models.nn.penalties import MIN_BAG_RIDGE, Ridge
@@ -14,6 +15,11 @@ NOISE_TO_PENALTY = 0.6
 BAG_ITERATIONS = 6
 MAX_DENSE = 1200  # wider features are projected down to this
 MAX_LEVERAGE = 0.999
+DENSE_RIDGES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
+MAX_ROW_RIDGE = 0.7
+BAG_COMPONENTS = 128
+COMPONENT_ENTRIES = 1_000_000  # of a bag, from which its components are found
+SMOOTHING = 3.0
 
 
 class Probe:
@@ -22,7 +28,7 @@ class Probe:
     `factor` scales the dense features in place of their own standardisation.
     """
 
-    def __init__(self, features: Features, factor: np.ndarray | None = None) -> None:
+    def __init__(self, features: Features, factor: np.ndarray | np.float32 | None = None) -> None:
         mean, own_factor = scaling(features.dense)
         if factor is None:
             factor = own_factor
@@ -65,17 +71,56 @@ class Probe:
             predicted[held_out] = self._bag[held_out] @ slopes + offsets
         return predicted
 
-    def bag_penalty(self, target: np.ndarray, dense: float) -> float:
+    def best_ridge(self, targets: np.ndarray, rows_in_all: int) -> Ridge:
+        """The penalties under which each group of `targets`, (rows, groups, outputs), is best foretold by the others.
+
+        Copying a rule earns nothing here, as it would on that rule's own held-out votes.
+        """
+        centred = targets - targets.mean(axis=0)
+
+        def fit(penalty: float) -> float:
+            own = self.dense(centred.reshape(len(centred), -1), penalty).reshape(centred.shape)
+            if targets.shape[1] == 1:
+                return -float(((own - centred) ** 2).mean())
+            others = own.sum(axis=1, keepdims=True) - own
+            deviations = np.sqrt((others**2).mean(axis=(0, 2))) + 1e-9
+            return float(((others * centred).mean(axis=(0, 2)) / deviations).sum())
+
+        candidates = DENSE_RIDGES * max(self.variance, 1)
+        dense = float(max(candidates, key=fit) if self.variance else candidates[0])
+        for_each_row = min(dense / len(targets), MAX_ROW_RIDGE)
+        return Ridge(for_each_row * rows_in_all, self.bag_penalty(centred.sum(axis=1), dense))
+
+    def bag_penalty(self, targets: np.ndarray, dense: float) -> float:
         """A penalty in step with the ratio of noise to what the bag explains, beyond the dense features."""
         if not self._bag.shape[1]:
             return MIN_BAG_RIDGE
-        column = target[:, None] - target.mean()
-        from_dense = self.dense(column, dense)
-        from_bag = self.predict(column, Ridge(dense, TRIAL_BAG_RIDGE)) - from_dense
-        residual = column - from_dense
+        centred = targets - targets.mean(axis=0)
+        from_dense = self.dense(centred, dense)
+        from_bag = self.predict(centred, Ridge(dense, TRIAL_BAG_RIDGE)) - from_dense
+        residual = centred - from_dense
         correlation = float((residual * from_bag).mean() / max(residual.std() * from_bag.std(), 1e-12))
         r2 = max(correlation, 1e-3) ** 2
         return float(np.clip(NOISE_TO_PENALTY * (1 - r2) / r2, MIN_BAG_RIDGE, MAX_BAG_RIDGE))
+
+
+class Smoother:
+    """Replaces a row's values with those of rows like it. A bag enters by its leading components, for speed."""
+
+    def __init__(self, features: Features) -> None:
+        mean, factor = scaling(features.dense)
+        parts = [(features.dense.astype(np.float32) - mean) * factor]
+        if features.bag.nnz:
+            sample = features.bag[:: 1 + features.bag.nnz // COMPONENT_ENTRIES]
+            size = min(BAG_COMPONENTS, *sample.shape)
+            components = randomized_svd(sample, size, n_oversamples=0, n_iter=1, random_state=0)[2]
+            parts.append(features.bag @ components.T)
+        dense = np.hstack([part / np.sqrt(part.var(axis=0).sum() + np.float32(1e-12)) for part in parts])
+        self._probe = Probe(Features(dense, sp.csr_array((len(dense), 0))), factor=np.float32(1))
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        flat = values.reshape(len(values), -1)
+        return (flat.mean(axis=0) + self._probe.dense(flat, SMOOTHING)).reshape(values.shape)
 
 
 def _solve(bag: sp.csr_array, targets: np.ndarray, weights: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:

@@ -22,8 +22,8 @@ def prune_to_one_tower(teacher: Network, quality: np.ndarray, hidden: int, seed:
     best = int(quality.argmax())
     kernel = teacher.towers.kernel.numpy()[:, best]  # (trunk, units)
     bias = teacher.towers.bias.numpy()[best]  # (units,)
-    head = teacher.head.numpy()[best]  # (units, 1)
-    strength = np.linalg.norm(kernel, axis=0) * np.abs(head[:, 0])
+    head = teacher.head.numpy()[best]  # (units, outputs)
+    strength = np.linalg.norm(kernel, axis=0) * np.linalg.norm(head, axis=1)
     units = np.argsort(-strength)[:hidden]
     network.towers.kernel.assign(kernel[:, None, units])
     network.towers.bias.assign(bias[None, units])

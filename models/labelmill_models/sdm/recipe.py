@@ -3,24 +3,24 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
+from labelmill_models.classes import logits_of, probabilities
 from labelmill_models.consensus import WeightedVote
-from labelmill_models.inputs import Features, apply_unvoted
+from labelmill_models.inputs import Features, Labels, apply_unvoted
 from labelmill_models.nn import defaults
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.network import Network, predict
 from labelmill_models.nn.penalties import Penalties, Ridge
-from labelmill_models.sdm.calibration import platt
+from labelmill_models.sdm.calibration import deviation_of, estimate_shares, platt
 from labelmill_models.sdm.cognition import Averages, Cognition, Settings
 from labelmill_models.sdm.distillation import StudentTargets, distillation_loss, expected_selection
-from labelmill_models.sdm.gold import TO_CALIBRATE, TO_CORRECT, correct, rarer_class
+from labelmill_models.sdm.gold import TO_CALIBRATE, TO_CORRECT, correct, second_commonest
+from labelmill_models.sdm.grouping import spread
 from labelmill_models.sdm.preset import Preset, Run, Teacher, TeacherFit
 from labelmill_models.sdm.pruning import prune_to_one_tower
-from labelmill_models.sdm.stopping import BestRound
 from labelmill_models.sdm.towers import sdm_loss, train_towers
-from labelmill_models.sdm.trust import Trust, assess, spread
+from labelmill_models.sdm.trust import Trust, assess
 
 ALPHA = 1.0
 BETA = 8.0
@@ -41,24 +41,20 @@ class Recipe(Preset):
     beta: float = BETA
     cognition: Settings = COGNITION
 
-    def fit_teacher(
-        self, features: Features, votes: np.ndarray, gold: np.ndarray, unvoted: str, run: Run
-    ) -> TeacherFit:
-        all_votes = apply_unvoted(votes, unvoted)
-        trust = assess(features, votes, gold)
+    def fit_teacher(self, features: Features, labels: Labels, unvoted: str, run: Run) -> TeacherFit:
+        all_votes = apply_unvoted(labels.votes, unvoted)
+        trust = assess(features, labels, unvoted)
         vote_weights, tower = _weights_and_towers(all_votes, trust)
-        vote = WeightedVote.count(all_votes, vote_weights, tower, run.soft)
+        vote = WeightedVote.count(all_votes, vote_weights, tower, labels.soft, trust.balance)
         quality = vote.confidence @ vote.tower_share / vote.confidence.sum()
 
-        gold_in_each_class = rarer_class(gold)
-        calibrated = gold_in_each_class >= TO_CALIBRATE
-        network = defaults.start_network(features, vote.base_rate, run.seed, towers=len(quality))
-        best = BestRound(network, quality, features, gold) if calibrated else None
-        averages = self._train_towers(network, features, vote, quality, trust.ridge, best, run)
+        network = defaults.start_network(features, vote.shares, run.seed, towers=len(quality))
+        averages = self._train_towers(network, features, vote, quality, trust.ridge, run)
 
-        model = _rescale_to_consensus(network, quality, features, vote)
-        if gold_in_each_class >= TO_CORRECT:
-            model = correct(model, features, gold, run.seed)
+        model = _rescale_to_consensus(network, quality, features, vote, trust.balance)
+        gold_in_two_classes = second_commonest(labels.gold)
+        if gold_in_two_classes >= TO_CORRECT:
+            model = correct(model, features, labels, run.seed)
         return TeacherFit(
             model=model,
             averages=averages,
@@ -66,41 +62,36 @@ class Recipe(Preset):
             vote_weights=vote_weights,
             tower=tower,
             family=trust.family,
-            agreement=trust.lean,
-            calibrated=calibrated,
+            agreement=trust.agreement,
+            calibrated=gold_in_two_classes >= TO_CALIBRATE,
             ridge=np.array(trust.ridge),
+            balance=trust.balance,
         )
 
     def _train_towers(
-        self,
-        network: Network,
-        features: Features,
-        vote: WeightedVote,
-        quality: np.ndarray,
-        ridge: Ridge,
-        best: BestRound | None,
-        run: Run,
+        self, network: Network, features: Features, vote: WeightedVote, quality: np.ndarray, ridge: Ridge, run: Run
     ) -> Averages:
         coverage = vote.voted.mean()
-        penalties = defaults.penalties(features, ridge, vote.base_rate, coverage).on(network)
+        penalties = defaults.penalties(features, ridge, vote.shares, coverage).on(network)
         budget = defaults.budget(features, run.steps)
         loop = Loop(network, features, sdm_loss, budget, seed=run.seed, hooks=run.hooks, penalties=penalties)
-        cognition = Cognition(vote.labels, known=vote.voted, quality=quality, settings=self.cognition)
+        cognition = Cognition(vote.labels, known=vote.voted[:, None], quality=quality, settings=self.cognition)
         # Half of a row's weight goes to the towers that voted on it, and half to all towers by their quality.
         label_weights = (vote.tower_share + quality) / 2 * vote.confidence[:, None]
         # Those weights sum to `coverage` on an average row, and the mutual term's to nearly the number of towers.
         alpha = self.alpha * coverage / len(quality)
-        train_towers(loop, cognition, label_weights, alpha, best)
+        train_towers(loop, cognition, label_weights, alpha)
         return cognition.averages
 
-    def fit_student(self, features: Features, votes: np.ndarray, teacher: Teacher, run: Run) -> Ensemble:
+    def fit_student(self, features: Features, labels: Labels, teacher: Teacher, run: Run) -> Ensemble:
         towers = teacher.model.networks[0]
-        tower_logits = predict(towers, features)[:, :, 0]
-        vote = WeightedVote.count(apply_unvoted(votes, teacher.unvoted), teacher.vote_weights, teacher.tower, run.soft)
+        tower_logits = predict(towers, features)
+        all_votes = apply_unvoted(labels.votes, teacher.unvoted)
+        vote = WeightedVote.count(all_votes, teacher.vote_weights, teacher.tower, labels.soft, teacher.balance)
         targets = StudentTargets(
             labels=expected_selection(vote.labels, teacher.reliability),  # Eq. 14
             label_weights=vote.confidence,
-            teacher_scores=expected_selection(expit(tower_logits), teacher.reliability),  # Eq. 14
+            teacher_scores=expected_selection(probabilities(tower_logits), teacher.reliability),  # Eq. 14
             beta=self.beta,
         )
         network = prune_to_one_tower(towers, teacher.tower_quality, STUDENT_HIDDEN, seed=run.seed + 1)
@@ -128,18 +119,23 @@ def _weights_and_towers(all_votes: np.ndarray, trust: Trust) -> tuple[np.ndarray
     quality = trust.quality
     family = trust.family
     if all_votes.shape[1] > len(quality):
-        weights = np.column_stack([weights, np.ones(2, weights.dtype)])
+        weights = np.column_stack([weights, np.ones(len(weights), weights.dtype)])
         quality = np.append(quality, quality.max())
         family = np.append(family, family.max() + 1)
     load = (all_votes >= 0).sum(axis=0) * quality
     return weights, spread(family, load, MAX_TOWERS)
 
 
-def _rescale_to_consensus(network: Network, quality: np.ndarray, features: Features, vote: WeightedVote) -> Ensemble:
+def _rescale_to_consensus(
+    network: Network, quality: np.ndarray, features: Features, vote: WeightedVote, balance: float
+) -> Ensemble:
     """The towers, weighted by their quality. L2 shrinks the logits, so they are rescaled to fit the consensus."""
     rows = _rescaling_rows(features)
-    logits = predict(network, features[rows])[:, :, 0] @ quality
+    logits = np.einsum("rto,t->ro", predict(network, features[rows]), quality)
     slope, offset = platt(logits, vote.consensus[rows], vote.confidence[rows])
+    # The estimate needs labelled rows that are typical of their class, which those that a rule picks are not.
+    shares = estimate_shares(slope * logits + offset, vote.consensus[rows], vote.confidence[rows])
+    offset += (1 - balance) * (logits_of(shares) - logits_of(vote.shares))
     return Ensemble.of([network], slope * quality, offset)
 
 
@@ -148,10 +144,10 @@ def _rescale_to_teacher(student: Network, teacher: Ensemble, tower_logits: np.nd
     towers, *correction = teacher.networks
     tower_mix, correction_mix = np.split(teacher.mix.numpy(), [towers.shape_.towers])
     rows = _rescaling_rows(features)
-    teacher_logits = tower_logits[rows] @ tower_mix
-    student_logits = predict(student, features[rows])[:, 0, 0]
-    slope = teacher_logits.std() / max(student_logits.std(), 1e-4)
-    offset = float(teacher.offset) + teacher_logits.mean() - slope * student_logits.mean()
+    teacher_logits = np.einsum("rto,t->ro", tower_logits[rows], tower_mix)
+    student_logits = predict(student, features[rows])[:, 0]
+    slope = deviation_of(teacher_logits) / deviation_of(student_logits)
+    offset = teacher.offset.numpy() + teacher_logits.mean(axis=0) - slope * student_logits.mean(axis=0)
     return Ensemble.of([student, *correction], np.append(slope, correction_mix), offset)
 
 

@@ -1,11 +1,12 @@
 """The SDM estimator (Sun et al., ICML 2024). Its preset does the fitting."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, Soft, check_steps, check_votes
+from labelmill_models.inputs import Features, Labels, check_steps, check_votes
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm import presets
@@ -26,7 +27,7 @@ class SDM(Estimator):
     Attributes:
         source_quality_: (sources,). Each source's weight. The weights sum to 1.
         calibrated_: Whether gold made the scores probabilities.
-        vote_weights_: (2, sources). What a negative and a positive vote count for. A typical one is 1.
+        vote_weights_: (classes, sources). What a vote for each class counts for. A typical one is 1.
         tower_: (sources,). Each source's tower. Under the default recipe with `unvoted="negative"`, this and
             `vote_weights_` end with one more source, which votes 0 on the rows that have no votes.
         family_: (sources,). A number that near-copies share.
@@ -34,6 +35,7 @@ class SDM(Estimator):
             for a backwards one, and its standard error. The paper preset leaves these at 0 and 1.
         small_loss_: (rows, towers). M of Eq. 7.
         tower_quality_: (towers,). q of Eq. 10.
+        balance_: From 0 to 1, how far training weighted the classes alike, and not as they were voted for.
         ridge_: (2,). The default recipe's penalties for dense features and for a bag.
 
     Example:
@@ -49,10 +51,10 @@ class SDM(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, votes: np.ndarray, soft: Soft, gold: np.ndarray, hooks: Hooks) -> Ensemble:
+    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
         preset = presets.check_preset(self.preset)
-        run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks, soft=soft)
-        fit = preset.fit_teacher(features, votes, gold, self.unvoted, run)
+        run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks)
+        fit = preset.fit_teacher(features, labels, self.unvoted, run)
         self.source_quality_ = fit.source_quality
         self.calibrated_ = fit.calibrated
         self.vote_weights_ = fit.vote_weights
@@ -61,6 +63,7 @@ class SDM(Estimator):
         self.lean_ = fit.agreement
         self.small_loss_ = fit.averages.small.astype(np.float16)
         self.tower_quality_ = fit.averages.quality
+        self.balance_ = fit.balance
         if fit.ridge is not None:
             self.ridge_ = fit.ridge
         return fit.model
@@ -89,10 +92,10 @@ class SDM(Estimator):
         """
         return reliability(self.small_loss_.astype(np.float32), self.tower_quality_)
 
-    def _distil(self, features: Features, votes: np.ndarray, run: Run) -> Ensemble:
+    def _distil(self, features: Features, labels: Labels, run: Run) -> Ensemble:
         """A student's model, fitted in this teacher's preset on the rows that the teacher was fitted on."""
         self._check_features(features)
-        self._check_training_votes(votes)
+        self._check_training_votes(labels.votes)
         teacher = Teacher(
             model=self.model_,
             reliability=self.tower_weights(),
@@ -100,8 +103,11 @@ class SDM(Estimator):
             vote_weights=self.vote_weights_,
             tower=self.tower_,
             unvoted=self.unvoted,
+            balance=getattr(self, "balance_", 0.0),  # release 0.1.0 saved none
         )
-        return presets.check_preset(self.preset).fit_student(features, votes, teacher, run)
+        return presets.check_preset(self.preset).fit_student(
+            features, replace(labels, classes=len(self.classes_)), teacher, run
+        )
 
     def _check_training_votes(self, votes: Any) -> np.ndarray:
         if not hasattr(self, "model_"):
@@ -110,7 +116,7 @@ class SDM(Estimator):
         expected = (len(self.small_loss_), len(self.source_quality_))
         if votes.shape != expected:
             raise ValueError(f"votes must be those that the SDM was fitted on, of shape {expected}; got {votes.shape}.")
-        return check_votes(votes, len(votes))
+        return check_votes(votes, len(votes), len(self.classes_))
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"preset": presets.to_json(self.preset)}

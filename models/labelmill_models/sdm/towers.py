@@ -8,11 +8,10 @@ from keras import ops
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.losses import Tensor, cross_entropy
 from labelmill_models.sdm.cognition import Cognition, others_prediction
-from labelmill_models.sdm.stopping import BestRound
 
 
 class TowerTargets(NamedTuple):
-    """The arrays have the shape (rows, towers)."""
+    """The arrays have the shape (rows, towers), and `labels` and `others` a last axis of outputs."""
 
     labels: Tensor
     label_weights: Tensor  # all 1 in the paper
@@ -22,17 +21,14 @@ class TowerTargets(NamedTuple):
 
 
 def sdm_loss(logits: Tensor, targets: TowerTargets) -> Tensor:
-    own = targets.label_weights * cross_entropy(logits[:, :, 0], targets.labels)  # Eq. 5
-    mutual = targets.mutual_weights * cross_entropy(logits[:, :, 0], targets.others)  # Eq. 12
+    own = targets.label_weights * cross_entropy(logits, targets.labels)  # Eq. 5
+    mutual = targets.mutual_weights * cross_entropy(logits, targets.others)  # Eq. 12
     return ops.mean(ops.sum(own + targets.alpha * mutual, axis=1))  # Eq. 13
 
 
-def train_towers(
-    loop: Loop, cognition: Cognition, label_weights: np.ndarray, alpha: float, best: BestRound | None = None
-) -> None:
-    """Run a loop over `sdm_loss`. With `best`, end on an earlier round's weights if they were clearly better."""
-    carried = [cognition.averages, best.record] if best else [cognition.averages]
-    for epoch in loop.rounds(*carried):
+def train_towers(loop: Loop, cognition: Cognition, label_weights: np.ndarray, alpha: float) -> None:
+    """Run a loop over `sdm_loss`."""
+    for epoch in loop.rounds(cognition.averages):
         reliability = cognition.reliability()  # Eq. 10
         targets = TowerTargets(
             labels=cognition.labels,
@@ -42,8 +38,4 @@ def train_towers(
             alpha=alpha if epoch > 1 else 0.0,  # before the first epoch there are no logits to average
         )
         logits = loop.train(epoch, targets)
-        cognition.observe(epoch, logits[:, :, 0])
-        if best:
-            best.observe()
-    if best:
-        best.restore_if_better()
+        cognition.observe(epoch, logits)

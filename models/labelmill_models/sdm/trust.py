@@ -1,184 +1,185 @@
-"""How far to trust each source, judged by what the other sources and the features say of the rows it votes on.
+"""How far to trust each source's votes for each class.
 
-SDM's Eq. 8 rewards a source for being easy to fit, and any rule on the features is. Here a source is never
-its own witness: it is compared with a probe that learned the other sources' votes, on rows that the probe
-did not see, and with those votes themselves. Near-copies count as one source.
+SDM's Eq. 8 rewards a source for being easy to fit, and any rule on the features is. Here a source is judged only by
+the other sources: by their votes on its rows, and by their votes on rows with like features.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from labelmill_models.inputs import Features
+from labelmill_models.consensus import tally
+from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn.penalties import Ridge
-from labelmill_models.sdm.probe import Probe
+from labelmill_models.sdm.grouping import families, spread
+from labelmill_models.sdm.probe import Probe, Smoother
 
-SAMPLE_ROWS, SAMPLE_CELLS = 40_000, 20_000_000
-COPY_CORRELATION = 0.8
+SAMPLE_ROWS = 40_000
+SAMPLE_CELLS = 8_000_000
 PANELS = 16  # beyond this many, sources are left out in groups
-ROUNDS = 3
-DIRECT_SHARE = 0.25  # of the witness is the other sources' votes; the rest is the probe
-PRIOR_VOTES = 10  # a source with few votes is taken to be average
-PRIOR_GOLD = 50  # gold labels, of balanced classes, that it takes to outweigh the witness
+ROUNDS = 2
+DIRECT = 0.5
+PRIOR_SPREAD = 0.5  # how far a source's agreement is expected to be from the typical one, as a share of it
+SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
+UNCONFIRMED = 0.15  # the share of a source's variance, explained by the features alone, that halves its weight
+PRIOR_GOLD = 50  # the votes on gold rows that it takes to outweigh the other sources
 FLOOR = 0.01
-MAX_PENALTY = 0.7  # for each row
-QUIRK = 0.04
-CERTAINTY = 3.0
-CHATTER = 1.25  # times its coverage: the share of typical evidence at which a one-class rule's weight is halved
-PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
+GLOB = 0
+SUP = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trust:
-    weights: np.ndarray  # (2, sources): what a negative and a positive vote count for; a typical one is 1
-    quality: np.ndarray  # one figure for each source, summing to 1
-    family: np.ndarray  # near-copies share a number
-    lean: np.ndarray  # (2, sources): how far the witness bears a source's votes out, and its standard error
+    weights: np.ndarray  # (classes, sources): what a vote counts for; a typical one is 1
+    quality: np.ndarray  # (sources,), summing to 1
+    family: np.ndarray  # (sources,): near-copies share a number
+    agreement: np.ndarray  # (2, sources): over all of a source's votes, and its standard error
+    balance: float  # the share of the votes' weight that comes from rules which pick their rows by the features
     ridge: Ridge  # the penalties under which the sources best predict each other
 
 
-def assess(features: Features, votes: np.ndarray, gold: np.ndarray) -> Trust:
-    used = np.array([(votes == label).sum(axis=0) for label in (0, 1)])
-    rows = _sample(gold, votes.shape[1])
-    probe, gold = Probe(features[rows]), gold[rows]
-    cast = np.array([votes[rows] == label for label in (0, 1)], np.float32)
-    family, copies = _families(cast[1] - cast[0])
-    panel = spread(family, used.sum(axis=0) / copies, PANELS)
-    members = np.eye(panel.max() + 1, dtype=np.float32)[panel]
+class Agreement(NamedTuple):
+    """1 less the rate of conflict on the rows of a source's votes for a class, over that rate on all rows.
 
-    def tallies(weights: np.ndarray) -> np.ndarray:
-        return cast @ ((weights / copies)[:, :, None].astype(np.float32) * members)
+    It is 1 for votes that are never contradicted, and 0 for random ones. The arrays are (classes, sources).
+    """
 
-    against, favour = tallies(np.ones(used.shape))
-    opinions, unit = favour - against, max(probe.variance, 1)
-    ridge = Ridge(30 * unit, probe.bag_penalty(opinions.sum(axis=1), 30 * unit))
-    fitted = first = None
+    mean: np.ndarray
+    variance: np.ndarray  # of that mean
+
+
+def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust:
+    rows = _sample(labels)
+    votes = labels.votes[rows]
+    sample = features[rows]
+    counts = _count(votes, labels.classes)
+    family, copies = families(votes, labels.classes)
+    volume = counts / copies
+    panel = spread(family, volume.sum(axis=0), PANELS)
+    smoother = Smoother(sample)
+
+    weights = np.ones(counts.shape)
     for _ in range(ROUNDS):
-        predicted = _foretell(probe, features, against, favour, ridge)
-        witness = _standard((1 - DIRECT_SHARE) * predicted + DIRECT_SHARE * _standard(_others(opinions)))
-        first = witness if first is None else first
-        if not features.widths[0]:  # keyword rules are thin witnesses, and reweighing them alone lets a clique win
-            witness = _standard(first + witness)
-        weights = _evidence(cast, witness[:, panel])
-        against, favour = tallies(weights + 1e-4)
-        doubt = 1 / (1 + (_correlation(favour - against, witness).clip(0) * len(rows) ** 0.5 / CERTAINTY) ** 4)
-        # With one source, or none that bear each other out, there is nothing to tell them apart by.
-        weights += doubt.min() * (max(weights.max(), 0.1) - weights)
-        if fitted is None:  # not before now, when a rule and its mirror image no longer cancel
-            fitted = _correlation(favour - against, probe.predict(favour - against, Ridge(unit))).clip(0) ** 2
-        quirk = (fitted - _correlation(favour - against, predicted).clip(0) ** 2).clip(0)
-        discount = QUIRK / (QUIRK + quirk + doubt * (quirk.max() - quirk))[panel]
-        against, favour = tallies(weights * discount + 1e-4)
-        opinions = favour - against
-    if len(np.unique(gold[gold >= 0])) == 2:
-        known = cast[:, gold >= 0]
-        worth = known.sum(axis=1) * 2 * min((gold == 0).sum(), (gold == 1).sum()) / known.shape[1]
-        share = worth / (worth + PRIOR_GOLD)
-        weights += share * (_evidence(known, _standard(gold[gold >= 0, None].astype(np.float32))) - weights)
+        conflict = _conflict(tally(votes, weights / copies, panel), unvoted)
+        agreement = _agreement(votes, panel, DIRECT * conflict + (1 - DIRECT) * smoother.predict(conflict))
+        weights = _weights(agreement, volume)
+    weights = _with_gold(weights, votes, labels.gold[rows], volume)
+    margins = _margins(tally(votes, (weights + 1e-4) / copies, panel))
+    discount = _discount(margins, smoother)[panel]
+    weights = (_relative(weights * discount, volume) + FLOOR) / copies
 
-    weights = _without_chatter(weights, used / len(votes)) * discount
-    dense = _best_penalty(probe, opinions)
-    ridge = Ridge(min(dense / len(rows), MAX_PENALTY) * len(votes), probe.bag_penalty(opinions.sum(axis=1), dense))
-    typical = _typical(weights, used / copies)
-    weights = (np.where(typical > 0, weights / np.maximum(typical, 1e-12), 1) + FLOOR) / copies
-    counted = np.minimum(used, PRIOR_VOTES)
-    quality = (weights * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
+    quality = np.average(weights, axis=0, weights=np.minimum(counts, 10) + 1e-9) * (counts.any(axis=0) + 1e-3)
     return Trust(
-        weights.astype(np.float32), quality / quality.sum(), family, _lean(cast[1] - cast[0], witness[:, panel]), ridge
+        weights=weights.astype(np.float32),
+        quality=quality / quality.sum(),
+        family=family,
+        agreement=_over_classes(agreement, counts),
+        balance=0.0 if unvoted == "negative" else _balance(votes, discount, (weights * counts).sum(axis=0)),
+        ridge=Probe(sample).best_ridge(_margins(tally(votes, weights, panel)), rows_in_all=len(features)),
     )
 
 
-def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:
-    """Deal whole families into at most `most` groups of like load, and return each source's group.
-
-    >>> spread(np.array([0, 1, 1, 2]), np.array([5.0, 1.0, 1.0, 2.0]), 2).tolist()
-    [0, 1, 1, 1]
-    """
-    loads = np.bincount(family, load)
-    totals, group = np.zeros(max(1, min(most, int(np.count_nonzero(loads))))), np.zeros(len(loads), int)
-    for number in np.argsort(-loads, kind="stable"):
-        group[number] = totals.argmin()
-        totals[group[number]] += loads[number]
-    return group[family]
+def _sample(labels: Labels) -> np.ndarray:
+    rows, sources = labels.votes.shape
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(sources // 2, PANELS * labels.classes))
+    if rows <= size:
+        return np.arange(rows)
+    drawn = np.random.default_rng(0).choice(rows, size, replace=False)
+    return np.union1d(drawn, np.flatnonzero(labels.gold >= 0)[: size // 10])
 
 
-def _sample(gold: np.ndarray, sources: int) -> np.ndarray:
-    size = min(SAMPLE_ROWS, SAMPLE_CELLS // sources)
-    if len(gold) <= size:
-        return np.arange(len(gold))
-    generator = np.random.default_rng(0)
-    return np.union1d(generator.choice(len(gold), size, replace=False), np.flatnonzero(gold >= 0)[: size // 10])
+def _count(votes: np.ndarray, classes: int) -> np.ndarray:
+    return np.array([(votes == label).sum(axis=0) for label in range(classes)])
 
 
-def _families(signed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each source's family, which its mirror image joins too, and how many copies of it there are."""
-    standard = _standard(signed)
-    correlation = standard.T @ standard / len(signed)
-    family = connected_components(np.abs(correlation) > COPY_CORRELATION, directed=False)[1]
-    return family, np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1)
+def _conflict(by_panel: np.ndarray, unvoted: str) -> np.ndarray:
+    """(rows, panels, classes): the weight of the other panels' votes for the other classes."""
+    others = np.maximum(by_panel.sum(axis=1, keepdims=True) - by_panel, 0)
+    if unvoted == "negative":
+        others[:, :, 0] += np.maximum(1 - others.sum(axis=2), 0)
+    return others.sum(axis=2, keepdims=True) - others
 
 
-def _foretell(probe: Probe, features: Features, against: np.ndarray, favour: np.ndarray, ridge: Ridge) -> np.ndarray:
-    """For each panel, what the features say once they have learned the other panels' votes."""
-    if features.widths[0]:
-        return _standard(_others(probe.predict(favour - against, ridge)))
-    # Keyword rules for one class seldom fire together, so the others' silence is no evidence against one.
-    said = _others(favour + against)
-    heard = said / (said + said.mean(axis=0) / 2 + 1e-12)
-    return _standard(probe.bag(_others(favour) / (said + 1e-12), heard, ridge.bag))
+def _agreement(votes: np.ndarray, panel: np.ndarray, conflict: np.ndarray) -> Agreement:
+    classes = conflict.shape[2]
+    usual = conflict.mean(axis=0, dtype=np.float64)
+    relative = (1 - conflict / np.maximum(usual, 1e-6)) * (usual > 1e-6)
+    rows, sources = np.nonzero(votes >= 0)
+    labels = votes[rows, sources]
+    totals = np.zeros((classes, votes.shape[1]))
+    np.add.at(totals, (labels, sources), relative[rows, panel[sources], labels])
+    counts = _count(votes, classes)
+    variance = np.where(usual > 1e-6, relative.var(axis=0), np.inf)[panel].T
+    return Agreement(
+        mean=totals / np.maximum(counts, 1),
+        variance=variance * (1 - counts / (len(votes) + 1)) / (counts + 1e-9) + 1e-12,
+    )
 
 
-def _evidence(cast: np.ndarray, witness: np.ndarray) -> np.ndarray:
-    """How far the witness leans each vote's way, in standard deviations, and 0 if it leans against."""
-    counts = cast.sum(axis=1)
-    leaning = (cast * witness).sum(axis=1) * np.array([[-1], [1]])
-    # A one-class rule is judged by the gap between the rows where it fires and the rest.
-    leaning /= np.where(counts.min(axis=0) == 0, np.maximum(1 - counts.sum(axis=0) / cast.shape[1], 0.05), 1)
-    average = np.maximum(leaning, 0).sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return np.maximum(leaning + PRIOR_VOTES * average, 0) / (counts + PRIOR_VOTES)
+def _weights(agreement: Agreement, volume: np.ndarray) -> np.ndarray:
+    """Agreement as a share of the typical one, drawn towards 1 where it is uncertain, and muted where it is slight."""
+    typical = _typical(agreement.mean.clip(0), volume)
+    prior_variance = (PRIOR_SPREAD * typical) ** 2
+    certainty = prior_variance / (prior_variance + agreement.variance)
+    relative = (1 + certainty * (agreement.mean / typical - 1)).clip(0)
+    return _relative(relative**3 / (relative**2 + SLIGHT**2), volume)
 
 
-def _without_chatter(weights: np.ndarray, coverage: np.ndarray) -> np.ndarray:
-    """Mute a one-class rule that fires often on slight evidence: wherever it is alone, its vote is the label.
-
-    >>> _without_chatter(np.array([[0, 0, 0], [1.0, 0.2, 0.2]]), np.array([[0, 0, 0], [0.3, 0.5, 0.01]])).round(2)[1]
-    array([0.99, 0.01, 0.2 ])
-    """
-    bar = CHATTER * _typical(weights, coverage) * coverage * (coverage.min(axis=0) == 0)
-    return weights / (1 + (bar / np.maximum(weights, 1e-6)) ** 4)
-
-
-def _typical(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """For each class, the weight of the votes that carry most of the say."""
-    mass = weights * counts
-    return (weights * mass).sum(axis=1, keepdims=True) / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
+def _with_gold(weights: np.ndarray, votes: np.ndarray, gold: np.ndarray, volume: np.ndarray) -> np.ndarray:
+    """Agreement with the gold takes over, as it comes to cover a source's votes."""
+    classes = len(weights)
+    known = gold >= 0
+    shares = np.bincount(gold[known], minlength=classes) / max(known.sum(), 1)
+    if np.count_nonzero(shares) < 2:
+        return weights
+    conflict = (gold[known, None, None] != np.arange(classes)).astype(np.float32)
+    on_gold = _weights(_agreement(votes[known], np.zeros(votes.shape[1], int), conflict), volume)
+    # A vote for a class that is nearly always right says little, and one for a class that the gold lacks says nothing.
+    evidence = _count(votes[known], classes) * (2 * (1 - shares) * (shares > 0))[:, None]
+    return weights + evidence / (evidence + PRIOR_GOLD) * (on_gold - weights)
 
 
-def _lean(signed: np.ndarray, witness: np.ndarray) -> np.ndarray:
-    """The gap in the witness between a source's two commonest states, which is negative for a backwards one."""
-    step = np.where((signed > 0).any(axis=0) & (signed < 0).any(axis=0), 2, 1) / np.maximum(signed.std(axis=0), 1e-6)
-    return np.array([_correlation(signed, witness) * step, step / len(signed) ** 0.5])
+def _margins(by_panel: np.ndarray) -> np.ndarray:
+    """(rows, panels, outputs): each panel's votes for a class, against its votes for the rest."""
+    margins = by_panel - by_panel.mean(axis=2, keepdims=True)
+    return 2 * margins[:, :, 1:] if margins.shape[2] == 2 else margins
 
 
-def _best_penalty(probe: Probe, opinions: np.ndarray) -> float:
-    """Copying a rule earns nothing here, as it would on that rule's own held-out votes."""
-    candidates, centred = PENALTIES * max(probe.variance, 1), opinions - opinions.mean(axis=0)
-    if opinions.shape[1] == 1:
-        fits = np.array([-((probe.dense(opinions, penalty) - centred) ** 2).mean() for penalty in candidates])
-        return float(candidates[fits.argmax()])
-    fits = np.array([(_standard(_others(probe.dense(opinions, penalty))) * centred).mean() for penalty in candidates])
-    return float(candidates[fits.argmax()])
+def _discount(margins: np.ndarray, smoother: Smoother) -> np.ndarray:
+    """For each panel. A model averages random errors away, but it learns the errors that follow the features."""
+    own = smoother.predict(margins)
+    others = own.sum(axis=1, keepdims=True) - own
+    unconfirmed = np.maximum(_r2(margins, own) - _r2(margins, others), 0)
+    return UNCONFIRMED / (UNCONFIRMED + unconfirmed)
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return (_standard(first) * _standard(second)).mean(axis=0)
+def _balance(votes: np.ndarray, discount: np.ndarray, load: np.ndarray) -> float:
+    """How often such rules vote for a class says how broad they are, and not how common it is."""
+    abstains = (votes < 0).mean(axis=0) > 0.05
+    return float(np.average(abstains * (1 - discount**8), weights=load + 1e-12))
 
 
-def _others(columns: np.ndarray) -> np.ndarray:
-    return columns @ (1 - np.eye(columns.shape[1], dtype=np.float32))
+def _over_classes(agreement: Agreement, counts: np.ndarray) -> np.ndarray:
+    precision = 1 / agreement.variance * (counts > 0)
+    total = precision.sum(axis=0) + 1e-6
+    return np.array([(agreement.mean * precision).sum(axis=0) / total, total**-0.5])
 
 
-def _standard(columns: np.ndarray) -> np.ndarray:
-    centred = columns - columns.mean(axis=0, dtype=np.float64).astype(np.float32)
-    return centred / np.maximum(centred.std(axis=0), 1e-6)
+def _r2(values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """For each panel, and 0 if the correlation is negative."""
+    values = values - values.mean(axis=0)
+    predicted = predicted - predicted.mean(axis=0)
+    lengths = np.sqrt(np.einsum("rpo,rpo->p", values, values) * np.einsum("rpo,rpo->p", predicted, predicted))
+    return (np.einsum("rpo,rpo->p", values, predicted) / np.maximum(lengths, 1e-12)).clip(0) ** 2
+
+
+def _typical(values: np.ndarray, volume: np.ndarray) -> np.ndarray:
+    """The value of the votes that carry most of the weight."""
+    load = values * volume
+    axis = None if GLOB else 1
+    return np.maximum((values * load).sum(axis, keepdims=True) / np.maximum(load.sum(axis, keepdims=True), 1e-12), 1e-6)
+
+
+def _relative(values: np.ndarray, volume: np.ndarray) -> np.ndarray:
+    return values / _typical(values, volume)
