@@ -1,169 +1,115 @@
-"""Finds the quoting under which a whole file parses, and checks that parse before any row is given out."""
+"""Has DuckDB parse delimited text, and checks that no quote swallows rows."""
 
-import glob
-import itertools
+import contextlib
 import logging
 import re
-from collections.abc import Iterator
+import tempfile
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
-ROW_BYTES = 8 << 20  # the longest row, and about the size of a batch
-DOUBLED = '"'  # a quote within quotes is "", as in RFC 4180
-BACKSLASH = "\\"  # it is \", as Spark writes it
-UNQUOTED = ""  # no cell is quoted, so a quote is text
-# With no error, DuckDB drops all that follows an unclosed quote, and a backslash that escapes nothing.
-END = "\ufdd0"  # so this noncharacter is added as the last row
-LONE_BACKSLASH = "\ufdd1"  # and this one stands in for such a backslash
-ROWS = rf"""
-    FROM read_csv(
-        $path, columns=$columns, delim=$delimiter, quote=$quote, escape=$escape, comment='', auto_detect=false,
-        header=false, hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10),
-        allow_quoted_nulls=false, max_line_size={ROW_BYTES}, buffer_size={2 * ROW_BYTES}
-    ) WHERE regexp_matches(concat(*COLUMNS($kept)), '[^\s\pZ]') OR c0 = '{END}' OFFSET 1
-"""
+END = "\ufdd0"  # added as the last row, since DuckDB drops all that follows an unclosed quote
+LONE_BACKSLASH = "\ufdd1"  # stands in for a backslash that escapes nothing, which DuckDB would drop too
+ROWS = rf"""SELECT replace(COLUMNS(*), '{LONE_BACKSLASH}', '\') FROM read_csv(
+    $path, columns=$columns, delim=$delimiter, quote=$quote, escape=$escape, auto_detect=false, header=true,
+    hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
+    max_line_size={8 << 20}
+) WHERE regexp_matches(concat(*COLUMNS($kept)), '[^\s\pZ]')"""
+SETTINGS: dict[str, Any] = {"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True}
 
 
-class Layout(NamedTuple):
+@dataclass
+class Parser:
+    name: str
     delimiter: str
     title_lines: int
     width: int  # the header's number of cells
     kept: list[int]  # the positions of the columns to read
     id_position: int
 
-
-class _Parse(NamedTuple):
-    escape: str
-    rows: int
-    widths: set[int]
-    id_shapes: set[tuple[bool, bool]]  # whether an id has a digit, and whether it has several words
-    last_width: int
-
-
-@dataclass
-class Parser:
-    text: IO[str]
-    name: str
-    layout: Layout
-    database: duckdb.DuckDBPyConnection
-    copy: Path  # where the text is written for DuckDB
-
-    def read(self) -> Iterator[pa.RecordBatch]:
-        """The kept columns of the rows that are not blank, with null for the cells that a short row lacks."""
-        parse = self._choose()
-        width = self.layout.width
-        expected = max(parse.widths) if parse.rows > 1 else width
-        if self._open_line and parse.last_width < expected:
-            raise InputError(
-                f"{self.name} ends inside a row, at {self._open_line[:60]!r}. "
-                f"Expected {expected} columns, got {parse.last_width}. Write the file again."
-            )
-        if parse.widths - {width}:
-            log.warning(
-                "%s: some rows stop before the last of %d columns. Their other cells are empty.", self.name, width
-            )
-        cells = f"replace(COLUMNS($kept), '{LONE_BACKSLASH}', '\\')" if parse.escape == BACKSLASH else "COLUMNS($kept)"
-        rows = self._query(f"SELECT {cells} FROM ({ROWS}) WHERE c0 != '{END}'", parse.escape)
-        return rows.to_arrow_reader(parse.rows * ROW_BYTES // max(self.copy.stat().st_size, ROW_BYTES) + 1)
-
-    def _choose(self) -> _Parse:
-        """The first reading that holds to the end, with the lines as they are or else tidied."""
-        errors = {}
-        for tidy, escape in itertools.product([False, True], [DOUBLED, BACKSLASH, UNQUOTED]):
-            self._write_copy(tidy, escape)
-            try:
-                parse = self._parse(escape)
-            except (duckdb.InvalidInputException, EOFError) as error:
-                errors[escape] = error
-                continue
-            if escape != UNQUOTED:
-                return self._without_swallowed_rows(parse)
-            # A quote left open is a stray one in tab-separated text, which is often unquoted, and damage elsewhere.
-            damaged = isinstance(errors[DOUBLED], EOFError) and self.layout.delimiter != "\t"
-            if len(parse.widths) == 1 and not (damaged or self._quoted_header or self._open_line.count('"') % 2):
-                log.warning("%s: its quotes do not enclose whole cells, so they are read as text.", self.name)
-                return parse
-        raise InputError(f"{self.name}{_explain(errors[DOUBLED])}")
-
-    def _without_swallowed_rows(self, quoted: _Parse) -> _Parse:
-        """Two stray quotes can make one valid cell of the rows between them. Its lines then start with ids."""
-        if quoted.escape != DOUBLED or self._quoted_header or self._filled_lines <= quoted.rows + 1:
-            return quoted
+    def read(self, text: str, may_be_unquoted: bool) -> pa.Table:
+        """The rows below the header that are not blank, with null for the cells that a short row lacks."""
         try:
-            plain = self._parse(UNQUOTED)
-        except duckdb.InvalidInputException:
+            quoted = self._quoted(text)
+        except (duckdb.InvalidInputException, EOFError) as error:
+            # A quote left open is a stray one in tab-separated text, which is often unquoted, and damage elsewhere.
+            damaged = isinstance(error, EOFError) and self.delimiter != "\t"
+            plain = self._unquoted(text) if may_be_unquoted and not damaged else None
+            if not plain or len(set(widths(plain))) > 1:
+                raise self._refusal(str(error)) from None
+            log.warning("%s: its quotes do not enclose whole cells, so they are read as text.", self.name)
+            return plain
+        # Two stray quotes can make one valid cell of the rows between them. Its lines then start with ids.
+        plain = self._unquoted(text) if may_be_unquoted and '"' in text else None
+        if not plain or len(plain) <= len(quoted) or not set(widths(plain)) <= set(widths(quoted)):
             return quoted
-        if plain.rows <= quoted.rows or not plain.widths <= quoted.widths:
-            return quoted
-        chosen = plain if plain.id_shapes <= quoted.id_shapes else quoted
+        chosen = plain if self._id_shapes(plain) <= self._id_shapes(quoted) else quoted
         message = "%s has %d rows if its quotes enclose cells, and %d if they are text. It is read as %d rows."
-        log.warning(message, self.name, quoted.rows, plain.rows, chosen.rows)
+        log.warning(message, self.name, len(quoted), len(plain), len(chosen))
         return chosen
 
-    def _write_copy(self, tidy: bool, escape: str) -> None:
-        """Tidying gives every line one ending, and empties the blank rows that are wider than the header."""
-        blank = self.layout.delimiter + ' \t"\r\n'
-        self.text.seek(0)
-        lines = itertools.islice(self.text, self.layout.title_lines, None)
-        first = next(lines)
-        newline = "\n" if tidy else first[len(first.rstrip("\r\n")) :] or "\n"
-        self._quoted_header = '"' in first
-        self._filled_lines = 0
-        with self.copy.open("w", encoding="utf-8", newline="") as copy:
-            copy.write(newline * self.layout.title_lines)
-            for line in itertools.chain([first], lines):
-                self._filled_lines += 1
-                last = line
-                if tidy:
-                    is_wide_blank = not line.strip(blank) and line.count(self.layout.delimiter) >= self.layout.width
-                    line = newline if is_wide_blank else line.rstrip("\r\n") + newline
-                if escape == BACKSLASH:
-                    line = re.sub(r'(\\[\\"])|\\', lambda match: match[1] or LONE_BACKSLASH, line)
-                copy.write(line)
-            copy.write(newline + END + newline)
-        self._open_line = "" if last.endswith(("\n", "\r")) or not last.strip(blank) else last
+    def _quoted(self, text: str) -> pa.Table:
+        with contextlib.suppress(duckdb.InvalidInputException, EOFError):
+            return self._parse(text, escape='"')
+        if '\\"' in text:  # as Spark writes a quote within quotes
+            with contextlib.suppress(duckdb.InvalidInputException, EOFError):
+                marked = re.sub(r'(\\[\\"])|\\', lambda match: match[1] or LONE_BACKSLASH, self._tidy(text))
+                return self._parse(marked, escape="\\")
+        return self._parse(self._tidy(text), escape='"')
 
-    def _parse(self, escape: str) -> _Parse:
-        query = rf"""
-            SELECT count(*), max(number), width, regexp_matches(id, '\d'), regexp_matches(id, '\S\s+\S'), is_end
-            FROM (
-                SELECT list_count(list_value(*COLUMNS(*))) AS width, c{self.layout.id_position} AS id,
-                    row_number() OVER () AS number, c0 = '{END}' AS is_end
-                FROM ({ROWS})
-            ) GROUP BY ALL ORDER BY max(number)
-        """
-        groups = self._query(query, escape).fetchall()
-        if not groups or not groups.pop()[-1]:
+    def _unquoted(self, text: str) -> pa.Table | None:
+        with contextlib.suppress(duckdb.InvalidInputException):
+            return self._parse(self._tidy(text), escape="")
+        return None
+
+    def _tidy(self, text: str) -> str:
+        """DuckDB refuses mixed line endings, and blank rows that are wider than the header."""
+        wide_blank_row = rf'(?m)^(?:[ "]*[{self.delimiter}]){{{self.width},}}[ "]*$'
+        return re.sub(wide_blank_row, "", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+    def _parse(self, text: str, escape: str) -> pa.Table:
+        newline = ending[0] if (ending := re.search(r"\r\n?|\n", text)) else "\n"
+        rows = query(
+            ROWS,
+            text + newline + self.delimiter.join([END] * self.width) + newline,
+            columns={f"c{position}": "VARCHAR" for position in range(self.width)},
+            kept=[f"c{position}" for position in self.kept],
+            delimiter=self.delimiter,
+            quote='"' if escape else "",
+            escape=escape,
+        )
+        if not len(rows) or rows[0][-1].as_py() != END:
             raise EOFError
-        widths = [group[2] for group in groups] or [self.layout.width]
-        rows = sum(group[0] for group in groups)
-        return _Parse(escape, rows, set(widths), id_shapes={group[3:5] for group in groups}, last_width=widths[-1])
+        return rows[:-1]
 
-    def _query(self, query: str, escape: str) -> duckdb.DuckDBPyRelation:
-        parameters = {
-            "path": glob.escape(str(self.copy)),
-            "columns": {f"c{position}": "VARCHAR" for position in range(self.layout.width)},
-            "kept": [f"c{position}" for position in self.layout.kept],
-            "delimiter": self.layout.delimiter,
-            "quote": '"' if escape else "",
-            "escape": escape,
-        }
-        return self.database.sql(query, params=parameters)
+    def _id_shapes(self, rows: pa.Table) -> set[tuple[bool, bool]]:
+        """For each id, whether it has a digit, and whether it has several words."""
+        ids = rows[self.id_position].drop_null().to_pylist()
+        return {(any(map(str.isdigit, each)), len(each.split()) > 1) for each in ids}
+
+    def _refusal(self, error: str) -> InputError:
+        line = re.search(r"Line: (\d+)\nOriginal Line: \s*(.{0,60})", error)
+        place = f"{self.name}, near line {int(line[1]) + self.title_lines}, at {line[2]!r}" if line else self.name
+        if "Expected Number of Columns" in error:
+            return InputError(f"{place}: Expected {self.width} columns, got more. Quote cells that hold the delimiter.")
+        if "Maximum line size" in error:
+            return InputError(f"{place}: a row is longer than 8 MiB, or a quote is never closed. Shorten or close it.")
+        return InputError(f"{place}: a quote is never closed, or is closed inside a cell. Write an inner quote twice.")
 
 
-def _explain(error: Exception) -> str:
-    """What follows the file's name in a refusal."""
-    line = re.search(r"Line: (\d+)\nOriginal Line: \s*(.{0,60})", str(error))
-    place = f", near line {line[1]}, at {line[2]!r}" if line else ""
-    if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error)):
-        return f"{place}: the row is too long. Expected {counts[1]} columns. Quote the cells that hold the delimiter."
-    if "Maximum line size" in str(error):
-        return f"{place}: a row is longer than 8 MiB, or a quote is never closed. Shorten the row, or close the quote."
-    return f"{place}: a quote is never closed, or is closed inside a cell. Write a quote within quotes twice."
+def widths(rows: pa.Table) -> list[int]:
+    return np.sum([values.is_valid().to_numpy() for values in rows.columns], axis=0).tolist()
+
+
+def query(sql: str, text: str, **parameters: object) -> pa.Table:
+    """Run SQL in which $path is a file that holds the text."""
+    with tempfile.NamedTemporaryFile() as file, duckdb.connect(config=SETTINGS) as database:
+        file.write(text.encode())
+        file.flush()
+        return database.sql(sql, params={"path": file.name, **parameters}).to_arrow_table()

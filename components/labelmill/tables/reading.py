@@ -13,9 +13,9 @@ from labelmill.config.schema import ROW_NUMBER
 from labelmill.tables import formats
 from labelmill.tables.files import Located, as_located, base_name, unpacked
 from labelmill.tables.numbers import NumberReader
-from labelmill.tables.records import read_json
+from labelmill.tables.records import BATCH_ROWS, read_json
 from labelmill.tables.shards import is_shard
-from labelmill.tables.text import open_text
+from labelmill.tables.text import decode
 from labelmill.tables.typed import as_read, stack
 from labelmill_serving import InputError
 
@@ -24,7 +24,6 @@ EMPTY_SHARD = "%s is an empty shard."
 MAX_CELL_BYTES = 1 << 20
 PARQUET_MAGIC = b"PAR1"
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
-UTF_16_MAGIC = (b"\xff\xfe", b"\xfe\xff")
 
 
 class EmptyError(InputError):
@@ -90,7 +89,7 @@ def read_batches(
         name: A path or a URL. The file may be gzipped.
         keys: Names that its id column may have. They help to find the header, and ids are never read as numbers.
             If `ROW_NUMBER` is among them, a column of that name counts the rows from 1.
-        encoding: The encoding of text that is not UTF-8 or UTF-16. By default it is Windows-1252.
+        encoding: The encoding of a text file. By default it may be UTF-8, UTF-16 or Windows-1252.
         kinds: The kind of each column that has one, by its name in any case. The decimal commas and thousands
             separators of a "numeric" column are rewritten, and a column of any other kind stays as written.
             A struct that is named here stays whole.
@@ -150,34 +149,27 @@ class _File:
             raise InputError(f"{name} is named as Parquet but is not. Write the file again, or rename it.")
         elif head.startswith(WORKBOOK_MAGIC):
             yield from formats.read_workbook(path, name, self.keys)
-        elif b"\0" in head and not (head.startswith(UTF_16_MAGIC) or self.encoding):
-            raise _not_a_table(name)
         else:
-            yield from self._parse_text(path, lower)
+            yield from self._parse_text(decode(path.read_bytes(), name, self.encoding), lower)
 
-    def _parse_text(self, path: Path, lower_name: str) -> Iterator[pa.Table]:
-        with open_text(path, self.name, self.encoding) as text:
-            blocks = (block.lstrip() for block in iter(lambda: text.read(4096), ""))
-            start = next(filter(None, blocks), "")
-            text.seek(0)
-            if not start:
-                raise EmptyError(f"{self.name} is empty. Expected a header and rows: write the file again.")
-            if "\0" in start[:200]:
-                raise _not_a_table(self.name)
-            if start[0] == "{" or lower_name.endswith((".json", ".jsonl", ".ndjson")):
-                self.typed = True
-                yield from read_json(text, self.name, lower_name.endswith(".json"), declared=self.kinds)
-            else:
-                from labelmill.tables.delimited import read_delimited  # DuckDB takes 0.3 s to import
+    def _parse_text(self, text: str, lower_name: str) -> Iterator[pa.Table]:
+        start = text.lstrip()[:200]
+        if not start:
+            raise EmptyError(f"{self.name} is empty. Expected a header and rows: write the file again.")
+        if "\0" in start:
+            raise InputError(
+                f"{self.name} is not a table that labelmill reads. Save it as UTF-8 CSV, JSON Lines or Parquet. "
+                "If it is UTF-16 with no byte-order mark, set data.encoding to utf-16-le."
+            )
+        if start[0] == "{" or lower_name.endswith((".json", ".jsonl", ".ndjson")):
+            self.typed = True
+            yield from read_json(text, self.name, lower_name.endswith(".json"), declared=self.kinds)
+            return
+        from labelmill.tables.delimited import read_delimited  # DuckDB takes 0.3 s to import
 
-                yield from read_delimited(text, self.name, self.keys)
-
-
-def _not_a_table(name: str) -> InputError:
-    return InputError(
-        f"{name} is not a table that labelmill reads. Save it as UTF-8 CSV, JSON Lines or Parquet. "
-        "If it is UTF-16 with no byte-order mark, set data.encoding to utf-16-le."
-    )
+        table = read_delimited(text, self.name, self.keys)
+        for first in range(0, max(len(table), 1), BATCH_ROWS):
+            yield table.slice(first, BATCH_ROWS)
 
 
 def _with_partitions(table: pa.Table, partitions: Mapping[str, str | None]) -> pa.Table:

@@ -7,7 +7,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,24 +17,24 @@ from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
 BATCH_ROWS = 65_536
-BATCH_CHARACTERS = 8 << 20
+NEWLINE = re.compile(r"\r\n?|\n")
 ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})")
 Record = dict[str, Any]
 _parse = functools.partial(json.loads, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def read_json(text: IO[str], name: str, may_be_document: bool, declared: Iterable[str]) -> Iterator[pa.Table]:
-    """The rows are read twice, first for their shape, so that every batch has the same columns and types."""
+def read_json(text: str, name: str, may_be_document: bool, declared: Iterable[str]) -> Iterator[pa.Table]:
+    """The rows are parsed twice, first for their shape, so that every batch has the same columns and types."""
+    text = _without_half_characters(text, name)
     document = _document(text) if may_be_document else None
     shapes: dict[str, Shape] = {}
-    for rows in _batches(text, name, document):
+    for rows in _batches(document or _rows(text, name)):
         for key in dict.fromkeys(key for row in rows for key in row):
             shapes.setdefault(key, Shape()).add([row.get(key) for row in rows])
     keys = list(shapes)
     kept = {column: keys[position] for position, column in header(keys, name).items()}
     _expect_declared_fields({column: shapes[key] for column, key in kept.items()}, declared)
-    _warn_of_half_characters(text, name)
-    for rows in _batches(text, name, document):
+    for rows in _batches(document or _rows(text, name)):
         yield pa.table({column: shapes[key].array([row.get(key) for row in rows]) for column, key in kept.items()})
 
 
@@ -48,35 +48,27 @@ def _expect_declared_fields(shapes: dict[str, Shape], declared: Iterable[str]) -
             by_folded_name[top.casefold()].expect(fields)
 
 
-def _batches(text: IO[str], name: str, document: list[Record] | None) -> Iterator[list[Record]]:
-    if document:
-        for start in range(0, len(document), BATCH_ROWS):
-            yield document[start : start + BATCH_ROWS]
-        return
-    text.seek(0)
-    numbers = itertools.count(1)
-    while lines := text.readlines(BATCH_CHARACTERS):
-        yield [_row(line, number, name) for line, number in zip(lines, numbers, strict=False) if line.strip()]
+def _batches(rows: Iterable[Record]) -> Iterator[list[Record]]:
+    remaining = iter(rows)
+    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
+        yield batch
 
 
-def _row(line: str, number: int, name: str) -> Record:
-    row = _parse_or_none(line)
-    if not isinstance(row, dict):
-        raise InputError(
-            f"{name}, line {number}: expected one JSON object, got {line.strip()[:60]!r}. "
-            "Write one whole object on each line, or a .json file that is one list of objects."
-        )
-    return row
+def _rows(text: str, name: str) -> Iterator[Record]:
+    for number, line in enumerate(NEWLINE.split(text), 1):
+        row = _parse_or_none(line)
+        if isinstance(row, dict):
+            yield row
+        elif line.strip():
+            raise InputError(
+                f"{name}, line {number}: expected one JSON object, got {line.strip()[:60]!r}. "
+                "Write one whole object on each line, or a .json file that is one list of objects."
+            )
 
 
-def _document(text: IO[str]) -> list[Record] | None:
+def _document(text: str) -> list[Record] | None:
     """The rows, unless the file is JSON Lines, as Spark's .json files are."""
-    first = text.readline()
-    document = _parse_or_none(first)
-    if document is None:
-        document = _parse_or_none(first + text.read())
-    elif any(line.strip() for line in text):
-        return None
+    document = _parse_or_none(text)
     if isinstance(document, list) and document and all(isinstance(row, dict) for row in document):
         return document
     if isinstance(document, dict) and document and all(map(_is_wrench_row, document.values())):
@@ -97,20 +89,15 @@ def _wrench_row(key: str, row: Record) -> Record:
 
 def _parse_or_none(text: str) -> Any:
     with contextlib.suppress(json.JSONDecodeError, RecursionError):
-        return _parse(_without_half_characters(text))
+        return _parse(text)
     return None
 
 
-def _without_half_characters(text: str) -> str:
+def _without_half_characters(text: str, name: str) -> str:
     """JavaScript can cut an emoji in two, and half of one is not Unicode."""
-    if "\\ud" not in text and "\\uD" not in text:
+    halves = [escape.start() for escape in ESCAPE.finditer(text) if escape["half"]]
+    if not halves:
         return text
+    message = "%s, line %d: half of a character such as an emoji is read as U+FFFD. The file has %d of them."
+    log.warning(message, name, text.count("\n", 0, halves[0]) + 1, len(halves))
     return ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
-
-
-def _warn_of_half_characters(text: IO[str], name: str) -> None:
-    text.seek(0)
-    numbers = [number for number, line in enumerate(text, 1) if _without_half_characters(line) != line]
-    if numbers:
-        message = "%s: %d of its lines, first line %d, hold half of a character such as an emoji. It is read as U+FFFD."
-        log.warning(message, name, len(numbers), numbers[0])

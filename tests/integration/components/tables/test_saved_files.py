@@ -140,7 +140,7 @@ def test_a_column_may_change_its_type_and_a_tiny_day_is_not_drift(project):
         ("features", workbook(pd.DataFrame({"id": [9 * 10**18], "amount": 1})), "rounds long ids"),
         ("features", 'id,note\na,"never closed\nb,x\n', "quote is never closed"),
         ("features", "id,amount,age\na,1,2\nb,1", "Expected 3 columns"),
-        ("features", "id,note\na,é\n".encode() + b"b,\xe9\n", "not UTF-8"),
+        ("features", "id,note\na,Á\n".encode() + b"b,\xe9\n", "not UTF-8"),
         ("features", gzip.compress(b"id,amount\n" * 100)[:-9], "whole"),
         ("features", b"PAR1" + b"\1" * 100, "whole"),
         ("features", b"PK\x03\x04" + b"\1" * 100, "not a workbook"),
