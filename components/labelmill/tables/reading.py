@@ -22,6 +22,7 @@ from labelmill_serving import InputError
 log = logging.getLogger(__name__)
 EMPTY_SHARD = "%s is an empty shard."
 MAX_CELL_BYTES = 1 << 20
+TOTALS = {"total", "totals", "grand total", "sum"}
 PARQUET_MAGIC = b"PAR1"
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
 
@@ -136,6 +137,8 @@ class _File:
                 _check_cells(table, self.name, rows_before)
                 rows_before += len(table)
                 yield _with_partitions(table, self.name.partitions)
+        if not self.typed:
+            _warn_of_totals(table, self.name)
 
     def _parse(self, path: Path) -> Iterator[pa.Table]:
         name = self.name
@@ -158,12 +161,12 @@ class _File:
             raise EmptyError(f"{self.name} is empty. Expected a header and rows: write the file again.")
         if "\0" in start:
             raise InputError(
-                f"{self.name} is not a table that labelmill reads. Save it as UTF-8 CSV, JSON Lines or Parquet. "
-                "If it is UTF-16 with no byte-order mark, set data.encoding to utf-16-le."
+                f"{self.name} is not a table that labelmill reads: it holds NUL bytes. Save it as UTF-8 CSV, "
+                "JSON Lines or Parquet. If it is UTF-16 with no byte-order mark, set data.encoding to utf-16-le."
             )
         if start[0] == "{" or lower_name.endswith((".json", ".jsonl", ".ndjson")):
             self.typed = True
-            yield from read_json(text, self.name, lower_name.endswith(".json"), declared=self.kinds)
+            yield from read_json(text, self.name, declared=self.kinds)
             return
         from labelmill.tables.delimited import read_delimited  # DuckDB takes 0.3 s to import
 
@@ -196,6 +199,11 @@ def _check_cells(table: pa.Table, name: str, rows_before: int) -> None:
                     f"{name}, column {column!r}, row {rows_before + row + 1}: the cell is over the limit of 1 MiB. "
                     "Shorten it, or check for a quote that is never closed."
                 )
+
+
+def _warn_of_totals(table: pa.Table, name: str) -> None:
+    if len(table) and (label := table[0][-1].as_py()).strip(" :").casefold() in TOTALS:
+        log.warning("%s: its last row starts with %r, and is read as data. If it holds totals, remove it.", name, label)
 
 
 def _check_same_columns(files: list[_File]) -> None:

@@ -23,10 +23,10 @@ Record = dict[str, Any]
 _parse = functools.partial(json.loads, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def read_json(text: str, name: str, may_be_document: bool, declared: Iterable[str]) -> Iterator[pa.Table]:
+def read_json(text: str, name: str, declared: Iterable[str]) -> Iterator[pa.Table]:
     """The rows are parsed twice, first for their shape, so that every batch has the same columns and types."""
     text = _without_half_characters(text, name)
-    document = _document(text) if may_be_document else None
+    document = _document(text)
     shapes: dict[str, Shape] = {}
     for rows in _batches(document or _rows(text, name)):
         for key in dict.fromkeys(key for row in rows for key in row):

@@ -43,8 +43,11 @@ def filesystem(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """The filesystem of a URL or a chain of them, with nothing remembered, and the path within it."""
     links = url.split("::")
     in_archive = any("://" in link for link in links[:-1])
-    if in_archive and links[-1].startswith(WEB) and "cache" not in links[-2]:
-        links.insert(-1, "simplecache")  # an archive is read by ranges, which not every server offers
+    if in_archive and links[-1].startswith(WEB):
+        server, archive = filesystem(links[-1])
+        server.info(archive)  # fsspec's cache would report an outage as a missing file, with no cause
+        if "cache" not in links[-2]:
+            links.insert(-1, "simplecache")  # an archive is read by ranges, which not every server offers
     options = {link.partition("://")[0]: _options(link) for link in links}
     system, path = fsspec.url_to_fs("::".join(links), **{protocol: own for protocol, own in options.items() if own})
     system.invalidate_cache()

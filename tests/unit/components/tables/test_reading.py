@@ -47,3 +47,7 @@ def test_a_mangled_file_is_read_or_refused_but_never_crashes(tmp_path_factory, w
     except InputError as error:
         outcome = str(error)
     assert isinstance(outcome, pa.Table) or "rows.csv" in outcome
+
+
+def test_a_list_of_objects_may_be_named_as_json_lines(read):
+    assert read('[\n{"id": 1},\n{"id": 2}\n]\n', "rows.jsonl") == {"id": ["1", "2"]}

@@ -1,0 +1,117 @@
+import pytest
+
+from labelmill import InputError
+from labelmill.tables import read_batches
+
+
+def lines(rows, delimiter=",", ending="\n"):
+    return "".join(delimiter.join(row) + ending for row in rows)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("delimiter", "first", "second"),
+    [
+        ("\t", '"Never again she wrote', 'a 27" screen'),
+        ("\t", '"Never again she wrote', 'the screen is 27"'),
+        ("\t", '"Never again she wrote', "no other quote"),
+        ("\t", '"Never" she wrote', '"Twice'),
+        ("|", '"Never again she wrote', 'the screen is 27"'),
+        (",", '"Never again she wrote', 'a 27" screen'),
+    ],
+)
+def test_stray_quotes_swallow_no_rows(read, logged, delimiter, first, second, ending):
+    notes = [f"review {number}" for number in range(90)]
+    notes[5] = first
+    notes[70] = second
+    rows = [(f"k{number}", note, str(number % 2)) for number, note in enumerate(notes)]
+    table = read(lines([("id", "note", "rule"), *rows], delimiter, ending))
+    assert list(zip(*table.values(), strict=True)) == rows
+    assert "quotes" in logged.text
+
+
+def test_stray_quotes_swallow_no_short_rows(read):
+    table = read('id\tnote\trule\n1\t"So\t1\n2\tshort\n3\t5"\t0\n4\tshort\n5\tlast\t1\n')
+    assert table["id"] == ["1", "2", "3", "4", "5"]
+
+
+def test_a_quoted_cell_keeps_lines_that_look_like_rows(read):
+    table = read('id,address\n1,"4 Mill Lane\nLeeds, UK"\n2,"9 Quay St\nCork, IE"\n')
+    assert table == {"id": ["1", "2"], "address": ["4 Mill Lane\nLeeds, UK", "9 Quay St\nCork, IE"]}
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (r'"sold as \"mint\", yet worn"', 'sold as "mint", yet worn'),
+        (r'"sold as \"mint\" yet worn"', 'sold as "mint" yet worn'),
+        (r'"\"mint\""', '"mint"'),
+        (r'"27\" in C:\\shop\new"', r'27" in C:\shop\new'),
+        (r'"C:\shop\"', "C:\\shop\\"),
+        ('"a ""b""\r\nc"', 'a "b"\r\nc'),
+        ("'single'", "'single'"),
+    ],
+)
+def test_quotes_are_escaped_by_doubling_or_as_spark_does(read, written, meant):
+    plain = "".join(f"{number},plain,1\n" for number in range(30_000))  # more than a sniffer samples
+    table = read(f"id,note,rule\n{plain}odd,{written},0\nlast,plain,1\n")
+    assert (table["note"][-2:], table["rule"][-2:]) == ([meant, "plain"], ["0", "1"])
+
+
+@pytest.mark.parametrize("last_ending", ["", "\r\n"])
+def test_rows_may_stop_before_the_last_columns(read, logged, last_ending):
+    table = read('"id","answer","Approve","Reject"\r\n"h1","yes"\r\n"h2","no"' + last_ending)
+    assert table == {"id": ["h1", "h2"], "answer": ["yes", "no"], "Approve": ["", ""], "Reject": ["", ""]}
+    assert "2 rows stop before" in logged.text
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("id,a,b\n1,2,3\n4,5", "ends inside a row"),
+        ("id,a,b\n1,2,3\n4,5\n", "ends inside a row"),
+        ("id,a,b\n1,2", "ends inside a row"),
+        ("id,a,b,Approve\n1,2,3\n4,5", "ends inside a row"),
+        ("id,a,b\n1,2\n3,4,5\n6,7", "ends inside a row"),
+        ('"id","a"\n"1","yes"\n"2","n', "never closed"),
+        ('id\ta\tb\n1\t"x"\t2\n3\t"y', "never closed"),
+        ("Title\n\nid,a\n1,2\n3,4,5\n", "line 5, at '3,4,5': Expected 2 columns"),
+    ],
+)
+def test_a_damaged_file_is_refused(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)
+
+
+@pytest.mark.parametrize("keys", [["id"], []])
+@pytest.mark.parametrize(
+    "content",
+    ["Orders, May\n\nid|size\n#1|3\n#2|4\n", "sep=;\nid;size\n#1;3\n#2;4\n", "id,size\r\n#1,3\n,,,,\n \n#2,4\r"],
+)
+def test_titles_blank_rows_and_mixed_line_endings(read, content, keys):
+    assert read(content, keys=keys) == {"id": ["#1", "#2"], "size": ["3", "4"]}
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_cell_may_hold_up_to_a_mebibyte(read, quote):
+    for size in (400_000, 1 << 20):
+        assert len(read(f"id,note\n1,{quote}{'x' * size}{quote}\n2,y\n")["note"][0]) == size
+    with pytest.raises(InputError, match="column 'note', row 1: the cell is over the limit of 1 MiB"):
+        read(f"id,note\n1,{quote}{'x' * (size + 1)}{quote}\n2,y\n")
+
+
+def test_a_long_file_comes_in_batches(tmp_path):
+    (tmp_path / "rows.csv").write_text("id\n" + "".join(f"{number}\n" for number in range(70_000)))
+    batches = list(read_batches(str(tmp_path / "rows.csv")))
+    assert len(batches) > 1
+    assert [int(each) for batch in batches for each in batch["id"].to_pylist()] == list(range(70_000))
+
+
+def test_a_row_of_totals_is_named(read, logged):
+    assert read("id,size\na,1\nb,2\nTotal:,3\n")["id"] == ["a", "b", "Total:"]
+    assert "'Total:'" in logged.text
+
+
+def test_nul_bytes_are_named(read):
+    with pytest.raises(InputError, match="NUL bytes"):
+        read("id,size\na,1\n".encode("utf-16-le"))
