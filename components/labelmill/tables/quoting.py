@@ -46,7 +46,8 @@ class Parser:
             log.warning("%s: its quotes do not enclose whole cells, so they are read as text.", self.name)
             return plain
         # Two stray quotes can make one valid cell of the rows between them. Its lines then start with ids.
-        plain = self._unquoted(text) if may_be_unquoted and '"' in text else None
+        line_breaks = max(map(text.rstrip().count, "\r\n"))
+        plain = self._unquoted(text) if may_be_unquoted and line_breaks > len(quoted) else None
         if not plain or len(plain) <= len(quoted) or not set(widths(plain)) <= set(widths(quoted)):
             return quoted
         chosen = plain if self._id_shapes(plain) <= self._id_shapes(quoted) else quoted

@@ -109,10 +109,11 @@ def test_what_is_not_there_is_no_files(root, site):
         assert locate(f"{root}/{pattern}", site) == []
 
 
-def test_a_file_is_read_as_it_is_now(root, site):
-    read(f"{root}/one.csv", site)
-    (site / "one.csv").write_text("id\n9\n")
-    assert read(f"{root}/one.csv", site) == {"id": ["9"]}
+def test_files_are_read_as_they_are_now(root, site):
+    read(f"{root}/*.csv", site)
+    (site / "one.csv").write_text("id\n8\n")
+    (site / "two.csv").write_text("id\n9\n")
+    assert read(f"{root}/*.csv", site) == {"id": ["8", "9"]}
 
 
 def test_a_folder_that_spark_is_writing_has_no_files_yet(root, site):
