@@ -39,16 +39,19 @@ def read_delimited(text: str, name: str, keys: Sequence[str]) -> pa.Table:
 
 
 def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
-    """The delimiter and the header's line. DuckDB chooses among the delimiters that split a header."""
+    """The delimiter and the header's line. DuckDB chooses among the delimiters that split the first header."""
     starts = {mark: header_row([_first_row([line], mark) for line in lines], keys) for mark in DELIMITERS}
     headers = {mark: _first_row(lines[start:], mark) for mark, start in starts.items()}
     with_key = [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)] or list(DELIMITERS)
     marks = [mark for mark in with_key if len(headers[mark]) > 1] or with_key[:1]
+    # A title may hold a delimiter too, but the line below it then does not.
+    marks = [mark for mark in marks if all(mark in line for line in lines[starts[mark] :][:2])] or marks
+    start = min(starts[mark] for mark in marks)
+    marks = [mark for mark in marks if starts[mark] == start]
     if len(marks) > 1:
-        below_titles = lines[max(starts[mark] for mark in marks) :]
-        sniffed = query(SNIFF, "".join(line.rstrip("\r\n") + "\n" for line in below_titles))["Delimiter"].to_pylist()
+        sniffed = query(SNIFF, "".join(line.rstrip("\r\n") + "\n" for line in lines[start:]))["Delimiter"].to_pylist()
         marks.sort(key=lambda mark: mark not in sniffed)
-    return marks[0], starts[marks[0]]
+    return marks[0], start
 
 
 def _first_row(lines: list[str], delimiter: str) -> list[str]:

@@ -113,4 +113,5 @@ def query(sql: str, text: str, **parameters: object) -> pa.Table:
     with tempfile.NamedTemporaryFile() as file, duckdb.connect(config=SETTINGS) as database:
         file.write(text.encode())
         file.flush()
+        database.execute("SET enable_progress_bar = false")
         return database.sql(sql, params={"path": file.name, **parameters}).to_arrow_table()

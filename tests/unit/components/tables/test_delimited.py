@@ -115,3 +115,15 @@ def test_a_row_of_totals_is_named(read, logged):
 def test_nul_bytes_are_named(read):
     with pytest.raises(InputError, match="NUL bytes"):
         read("id,size\na,1\n".encode("utf-16-le"))
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("key;size;note\na;1;red, green, blue, black\nb;2;red, green, blue, white\n", ["key", "size", "note"]),
+        ('key;note\na;"Hi\nthanks, Jo"\n', ["key", "note"]),
+        ("key;size, cm;age\na;1,5;3\nb;2;4\n", ["key", "size, cm", "age"]),
+    ],
+)
+def test_commas_in_cells_do_not_hide_the_delimiter(read, content, columns):
+    assert list(read(content, keys=[])) == columns
