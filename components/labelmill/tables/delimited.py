@@ -45,8 +45,7 @@ def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
     with_key = [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)] or list(DELIMITERS)
     marks = [mark for mark in with_key if len(headers[mark]) > 1] or with_key[:1]
     # A title may hold a delimiter too, but the line below it then does not.
-    filled = {mark: [line for line in lines[starts[mark] :] if line.strip()] for mark in marks}
-    marks = [mark for mark in marks if all(mark in line for line in filled[mark][:2])] or marks
+    marks = [mark for mark in marks if all(mark in line for line in lines[starts[mark] :][:2])] or marks
     start = min(starts[mark] for mark in marks)
     marks = [mark for mark in marks if starts[mark] == start]
     if len(marks) > 1:

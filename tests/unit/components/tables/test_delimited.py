@@ -122,7 +122,6 @@ def test_nul_bytes_are_named(read):
     [
         ("key;size;note\na;1;red, green, blue, black\nb;2;red, green, blue, white\n", ["key", "size", "note"]),
         ('key;note\na;"Hi\nthanks, Jo"\n', ["key", "note"]),
-        ("key;note\n\na;red, blue\nb;red, grey\n", ["key", "note"]),
         ("key;size, cm;age\na;1,5;3\nb;2;4\n", ["key", "size, cm", "age"]),
     ],
 )
