@@ -78,12 +78,12 @@ def _where_to_save(config: Config, date: dt.date) -> str:
     run_again = f"then run `labelmill run --date {date}` again, or wait for the next day's run"
     if not gold:
         return f"{start}, and set data.gold to its path; {run_again}."
-    path = gold.name_on(date)
+    path = tables.redact(gold.name_on(date))
     if gold.sql:
         return f"{start}, and load its rows where {path} finds them; {run_again}."
-    if not tables.locate(path, config.folder):
+    if not tables.locate(gold.name_on(date), config.folder):
         return f"{start}, and save it as {path}; {run_again}."
-    following = gold.name_on(date + dt.timedelta(1))
+    following = tables.redact(gold.name_on(date + dt.timedelta(1)))
     if following == path:
         return f"{start}, and add its rows to {path}; {run_again}."
     return f"{start}, and save it as {following}, for that day's run. To use it sooner, add its rows to {path}."

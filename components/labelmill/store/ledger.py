@@ -17,6 +17,7 @@ from labelmill.config import Config
 from labelmill.store.day import GOLD_SCHEMA, INGEST, Day, Ingested, Tally
 from labelmill.store.labels import Purpose
 from labelmill.store.slots import Output, Slot, day_folder, stored_days
+from labelmill.tables import redact
 from labelmill_serving.repository.files import Document
 
 AREA = "gold"
@@ -58,7 +59,7 @@ def arrivals(config: Config, until: dt.date = dt.date.max) -> dict[dt.date, Outp
 
 def gold_origin(config: Config) -> str | None:
     gold = config.data.gold_table
-    return gold.origin if gold else None
+    return redact(gold.origin) if gold else None
 
 
 def labels_of(arrival: Output[Arrival]) -> pa.Table:
@@ -84,7 +85,7 @@ def adopt_days_gold(config: Config) -> None:
 def _adopt(config: Config, day: Day) -> None:
     def write(folder: Path) -> Arrival:
         gold = config.data.gold_table
-        file = gold.name_on(day.date) if gold else ""
+        file = redact(gold.name_on(day.date)) if gold else ""
         pq.write_table(in_ledger_form(day.gold(), Purpose.SAMPLE, file), folder / LABELS_FILE)
         return Arrival(tally=day.summary.gold, pattern=gold_origin(config), collected_on=day.date)
 

@@ -46,7 +46,7 @@ class Parser:
             log.warning("%s: its quotes do not enclose whole cells, so they are read as text.", self.name)
             return plain
         # Two stray quotes can make one valid cell of the rows between them. Its lines then start with ids.
-        line_breaks = max(map(text.rstrip().count, "\r\n"))
+        line_breaks = max(text.count(mark, 0, len(text) - 2) for mark in "\r\n")
         plain = self._unquoted(text) if may_be_unquoted and line_breaks > len(quoted) else None
         if not plain or len(plain) <= len(quoted) or not set(widths(plain)) <= set(widths(quoted)):
             return quoted
@@ -78,7 +78,8 @@ class Parser:
         newline = ending[0] if (ending := re.search(r"\r\n?|\n", text)) else "\n"
         rows = query(
             ROWS,
-            text + newline + self.delimiter.join([END] * self.width) + newline,
+            text,
+            newline + self.delimiter.join([END] * self.width) + newline,
             columns={f"c{position}": "VARCHAR" for position in range(self.width)},
             kept=[f"c{position}" for position in self.kept],
             delimiter=self.delimiter,
@@ -108,10 +109,10 @@ def widths(rows: pa.Table) -> list[int]:
     return np.sum([values.is_valid().to_numpy() for values in rows.columns], axis=0).tolist()
 
 
-def query(sql: str, text: str, **parameters: object) -> pa.Table:
-    """Run SQL in which $path is a file that holds the text."""
+def query(sql: str, *texts: str, **parameters: object) -> pa.Table:
+    """Run SQL in which $path is a file that holds the texts."""
     with tempfile.NamedTemporaryFile() as file, duckdb.connect(config=SETTINGS) as database:
-        file.write(text.encode())
+        file.writelines(map(str.encode, texts))
         file.flush()
         database.execute("SET enable_progress_bar = false")
         return database.sql(sql, params={"path": file.name, **parameters}).to_arrow_table()

@@ -39,7 +39,7 @@ POOLED_DAYS = 30  # small files of one class are judged together over this span
 
 class GoldFile(NamedTuple):
     date: dt.date
-    path: str  # as the config spells it
+    path: str  # as the config spells it, without a URL's secrets
     key: str
     labels: pa.Table  # of `GOLD_SCHEMA`
     error: str | None = None
@@ -88,7 +88,7 @@ def _dates(config: Config, gold: GoldTable, date: dt.date) -> list[dt.date]:
 
 def _read_file(source: Input, is_own: bool) -> list[GoldFile]:
     data = source.config.data
-    path = source.table.name_on(source.date)
+    path = source.place
     spellings = [data.vote_values, *(table.values for table in data.vote_tables)]
     key = fingerprint(path, source.checksums, source.table, data.id, data.date, data.encoding, spellings)
     entry = ARRIVALS.cached(source.config, source.date, key)
@@ -108,7 +108,7 @@ def _read_many_days(source: Input) -> list[GoldFile]:
     """A label counts as having arrived on its row's day, so later days' labels wait. One with no day arrives now."""
     labels = read_gold(source.whole, source.name, source.config.data, source.date)
     source.check_unchanged()
-    path = source.table.name_on(source.date)
+    path = source.place
     arrived = labels["date"].fill_null(source.date)
     files = []
     for date in sorted(day for day in arrived.unique().to_pylist() if day <= source.date):
@@ -164,7 +164,8 @@ def _is_one_class(config: Config, date: dt.date, tally: Tally, votes: Tally) -> 
 
 def _replace(entered: pa.Table, labels: pa.Table, path: str, notes: list[str]) -> pa.Table:
     """A file's labels replace those that it held before. Answers to the queue stay, and so do other files' labels."""
-    was_in_file = pc.equal(entered["file"], path).to_numpy()
+    spellings = [file for file in entered["file"].unique().to_pylist() if file and tables.redact(file) == path]
+    was_in_file = pc.is_in(entered["file"], pa.array(spellings, pa.string())).to_numpy()
     is_in_file = np.isin(entered["key"].to_numpy(), labels["key"].to_numpy())
     unasked = np.isin(entered["purpose"].to_numpy(), [Purpose.SAMPLE, Purpose.ONE_CLASS])
     if withdrawn := int((was_in_file & unasked & ~is_in_file).sum()):

@@ -51,18 +51,22 @@ class Input:
         return list(self.file_checksums)
 
     @property
+    def place(self) -> str:
+        """The day's path or query, without a URL's secrets."""
+        return tables.redact(self.table.name_on(self.date))
+
+    @property
     def name(self) -> str:
         if len(self.files) > 2:
             return f"{self.files[0]} and {len(self.files) - 1} more files"
-        return ", ".join(self.files) or self.table.name_on(self.date)
+        return ", ".join(self.files) or self.place
 
     def awaited(self) -> str | None:
         """What has yet to arrive, or None if the day's rows are there."""
-        name = self.table.name_on(self.date)
         if not (self._query.has_rows() if self.table.sql else self._locate()):
-            return name
+            return self.place
         if self.date_column and not self.rows.table.num_rows:
-            return f"{self.date} in the column {self.date_column!r} of {name}"
+            return f"{self.date} in the column {self.date_column!r} of {self.place}"
         return None
 
     @cached_property

@@ -17,6 +17,7 @@ from labelmill.store.labels import NO_DATE, Labels
 from labelmill.store.ledger import AREA, ARRIVALS, LABELLED_ROWS, Arrival, arrivals, labels_of
 from labelmill.store.slots import Output, day_folder, stored_days
 from labelmill.store.verdict import GoldUse
+from labelmill.tables import redact
 from labelmill_serving.columns.kinds import FALLBACK
 
 # Old labels top up training, and the gate, to this many each. More would outweigh the window that the user chose.
@@ -120,10 +121,10 @@ def _in_reserve(scope: Scope, labels: Labels) -> np.ndarray:
 def _notes_on_files(config: Config, today: dt.date, entries: dict[dt.date, Output[Arrival]]) -> list[str]:
     notes = []
     gold = config.data.gold_table
-    if gold and all(entry.result.pattern != gold.origin for entry in entries.values()):
+    if gold and all(redact(entry.result.pattern or "") != redact(gold.origin) for entry in entries.values()):
         notes.append(
-            f"data.gold has never matched a {'row' if gold.sql else 'file'}; for this day it is {gold.name_on(today)}. "
-            "Check it if you have labels."
+            f"data.gold has never matched a {'row' if gold.sql else 'file'}; "
+            f"for this day it is {redact(gold.name_on(today))}. Check it if you have labels."
         )
     for entry in entries.values():
         if entry.result.error:

@@ -186,3 +186,17 @@ def test_gold_is_not_skipped_in_an_outage(project, site, web):
     mended = project.cli("ingest", "--date", DAYS[0])
     assert "60 gold labels" in mended.output
     assert PASSWORD not in result.output + mended.output
+
+
+def test_a_login_reaches_no_message_and_no_stored_file(project, site, web):
+    features, votes, truth = make_rows(100)
+    features.to_csv(site / f"{DAYS[0]}.csv", index=False)
+    truth.to_csv(site / f"gold-{DAYS[0]}.csv", index=False)
+    project.write(DAYS[0], votes=votes)
+    project.configure(data={"features": f"{web.url}/{{date}}.csv", "gold": f"{web.url}/none-{{date}}.csv"})
+    [unmatched] = [note for note in project.check(DAYS[0]).notes if "never matched" in note]
+    project.configure(data={"gold": f"{web.url}/gold-{{date}}.csv"})
+    assert project.check(DAYS[0]).gold.total == 100
+    for message in (unmatched, project.refusal(DAYS[1])):
+        assert "http://***@127.0.0.1" in message
+    assert not [path for path in project.snapshot() if PASSWORD.encode() in path.read_bytes()]

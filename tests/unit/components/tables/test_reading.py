@@ -33,7 +33,7 @@ def test_any_table_survives_any_dialect(tmp_path_factory, rows, marks, encoding,
     table = pd.DataFrame([*rows, ("x", 0.5)], columns=["note", "amount"]).rename_axis("id")
     path = tmp_path_factory.mktemp("dialect") / "rows.csv"
     path.write_bytes(table.to_csv(sep=marks[0], decimal=marks[1], lineterminator=ending).encode(encoding))
-    read = read_table([str(path)], ["id"])
+    read = read_table([str(path)], ["id"], encoding="cp1252")  # undeclared, random symbols may be refused
     assert as_texts(read["note"]).to_pylist() == table.note.tolist()
     assert np.array_equal(as_numbers(read["amount"])[0], table.amount, equal_nan=True)
 
