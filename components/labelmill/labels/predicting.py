@@ -12,10 +12,12 @@ from labelmill import tables
 from labelmill.config import Config
 from labelmill.config.schema import Data
 from labelmill.tables.names import require_column
+from labelmill.tables.numbers import NumberReader
 from labelmill.tables.writing import write_table
 from labelmill_serving import InputError, Scorer
-from labelmill_serving.columns import Column, Kind, as_strings
+from labelmill_serving.columns import Column, as_strings
 from labelmill_serving.columns.column import LEGACY_CLEANING, values_of
+from labelmill_serving.columns.kinds import FALLBACK
 from labelmill_serving.repository import CATEGORIES_FILE, Categories
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ def _score_file(
 ) -> Iterator[pa.Table]:
     first_row = 1
     names = [column.name for column in scorer.columns]
-    for table in tables.read_batches(file, [data.id], encoding=data.encoding, kinds=_kinds_to_read(scorer.columns)):
+    for table in _read(file, data, scorer.columns):
         table = tables.respell(table, names)
         ids = table[require_column(table, file, "id", data.id)]
         try:
@@ -70,9 +72,16 @@ def _score_file(
         yield pa.table(columns, names=[data.id, "score", "version"])
 
 
-def _kinds_to_read(columns: list[Column]) -> dict[str, Kind]:
-    """A model with the legacy cleaning was trained on files whose decimal commas were rewritten in every column."""
-    return {column.name: "numeric" if column.cleaning == LEGACY_CLEANING else column.kind for column in columns}
+def _read(file: str, data: Data, columns: list[Column]) -> Iterator[pa.Table]:
+    """The file's rows, read as the model's training files were."""
+    is_legacy = columns[0].cleaning == LEGACY_CLEANING
+    kinds = {column.name: FALLBACK if is_legacy else column.kind for column in columns}
+    batches = tables.read_batches(file, [data.id], encoding=data.encoding, kinds=kinds, guess_numbers=False)
+    if not is_legacy:
+        return batches
+    # Whatever its kind, a column lost its decimal commas if it held nothing but numbers.
+    numbers = NumberReader(file, [data.id], kinds={}, guess=True)
+    return (numbers.read(table, guessable=set(table.column_names), typed=True) for table in batches)
 
 
 def _warn_of_unseen(file: str, table: pa.Table, columns: list[Column], categories: Categories) -> None:
