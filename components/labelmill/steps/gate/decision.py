@@ -4,6 +4,7 @@ from labelmill.config.schema import Gate
 from labelmill.steps.gate.review import by_votes
 from labelmill.steps.gate.verdicts import Decision, by_auc, figures, too_low
 from labelmill.store.evaluation import MIN_GOLD, NEEDS_REVIEW, Comparison, Evaluation
+from labelmill_serving.columns import Column
 from labelmill_serving.repository import Metadata
 from labelmill_serving.repository.history import History
 
@@ -113,6 +114,11 @@ def _first(evaluation: Evaluation, gate: Gate) -> Decision:
 
 
 def _new_needs(candidate: Metadata, deployed: Metadata) -> str:
-    sent = {(column.name, column.type.datatype) for column in deployed.columns}
-    new = [column for column in candidate.columns if (column.name, column.type.datatype) not in sent]
-    return ", ".join(f"the {column.kind} column {column.name!r}" for column in new)
+    sent = {(column.name, column.type.datatype, column.width) for column in deployed.columns}
+    new = [column for column in candidate.columns if (column.name, column.type.datatype, column.width) not in sent]
+    return ", ".join(map(_described, new))
+
+
+def _described(column: Column) -> str:
+    width = f" with {column.width} numbers" if column.width else ""
+    return f"the {column.kind} column {column.name!r}{width}"

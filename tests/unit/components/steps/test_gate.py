@@ -58,3 +58,25 @@ def decision(ours=0.8, theirs=0.78, difference=(0.0, 0.04), metric="gold_auc", f
 )
 def test_rules(case, promote, code):
     assert decision(**case) == (promote, code)
+
+
+def test_a_vector_of_another_length_waits_for_its_callers():
+    def with_vector(width):
+        column = Column(name="a", kind="vector", input="a", width=width)
+        return Metadata.model_construct(date=DAYS[5], columns=[column])
+
+    evaluation = Evaluation(
+        candidate="",
+        deployed_version="1",
+        metric="gold_auc",
+        rows=100,
+        positives=30,
+        auc={"student": 0.9, "deployed": 0.5},
+        difference=(0.3, 0.5),
+        failures={},
+    )
+    events = [Event(action="promoted", reason_code="", reason="", version="1", metric="gold_auc")]
+    history = History(deployments=["1"], events=events)
+    assert decide(evaluation, Gate(), history, "2", with_vector(8), with_vector(8)).promote
+    kept = decide(evaluation, Gate(), history, "2", with_vector(16), with_vector(8))
+    assert (kept.promote, "the vector column 'a' with 16 numbers" in kept.reason) == (False, True)
