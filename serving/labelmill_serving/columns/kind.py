@@ -42,12 +42,15 @@ class ColumnKind(ABC):
 
     name: ClassVar[str]  # in the config and in stored files
     plural: str  # what messages call its values
+    advice: ClassVar[str] = ""  # how to write a value, for the kinds that cannot read every one
     dtype: ClassVar[type]  # of the model's input: a NumPy float type or, for strings, `object`
     shape: tuple[int, ...] = ()  # of one row of that input
     datatype: ClassVar[str] = "BYTES"  # in the Open Inference Protocol
     json_types: ClassVar[frozenset[type]]  # what `clean_json` takes
     json_expected: ClassVar[str]  # what a request may send, in words
     extreme_values: tuple[Any, Any]  # two cleaned values that training cannot have seen, which export is checked on
+    group_measure: ClassVar[str] = ""  # what the report calls the numbers of `for_groups`, if they are not the values
+    drift_measure: ClassVar[str] = ""  # likewise for `for_drift`
     holds_numbers: ClassVar[bool] = False  # a value is one plain number
     holds_lists: ClassVar[bool] = False
     has_categories: ClassVar[bool] = False  # values repeat, so they are counted and cached
@@ -126,7 +129,6 @@ class NumberKind(ColumnKind):
     """A kind whose input is numbers, with NaN for a missing value."""
 
     singular: str  # what messages call one value
-    advice: ClassVar[str]  # how to write one
 
     @abstractmethod
     def parse(self, values: Values) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
-"""The kinds as releases up to 0.2 cleaned them. A model is always fed as it was trained, so none of this may change.
+"""The kinds of models that record no `cleaning`. A model is always fed as it was trained, so none of this may change.
 
-They did not normalise Unicode, respelled declared categories like any others, and read typed columns as printed.
+They do not normalise Unicode, respell declared categories like any others, and read typed columns as printed.
 """
 
 import json

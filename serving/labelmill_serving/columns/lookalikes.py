@@ -11,7 +11,7 @@ from labelmill_serving.columns.numeric import PADDED, RARELY_PADDED
 from labelmill_serving.columns.printing import Values
 from labelmill_serving.columns.sample import FEW_VALUES, Sample
 from labelmill_serving.columns.times import as_seconds
-from labelmill_serving.columns.values import NUMBER, as_numbers, quoted, share_matching
+from labelmill_serving.columns.values import NUMBER, quoted, share_matching
 
 ID_NAME = re.compile(r"(?i:^(id|key|uuid|task|index)$|[_ .-](id|key|uuid|no|number)$)|[a-z]I[dD]$")
 NAMED_ID_DISTINCT = 0.5  # the share of distinct values from which a column that is named like an id is one
@@ -38,7 +38,7 @@ def lookalike(name: str, values: Values, kind: Kind) -> str | None:
     if sample.is_empty or not (KINDS[kind].holds_numbers or KINDS[kind].has_categories):
         return None
     odd_cell = None
-    if _looks_like_time(sample):
+    if _looks_like_time(sample, kind):
         what, key = "a time", "time"
     elif KINDS[kind].has_categories and KINDS["vector"].recognises(sample):
         what, key = "a vector", "vector"
@@ -70,8 +70,7 @@ def looks_like_id(name: str, values: Values, kind: Kind | None) -> bool:
 
 def _looks_like_id(name: str, sample: Sample, kind: Kind) -> bool:
     if KINDS[kind].holds_numbers:
-        numbers, _ = as_numbers(sample.values)
-        numbers = numbers[np.isfinite(numbers)]
+        numbers = sample.finite_numbers
         if not len(numbers) or (numbers % 1).any():
             return False
         rows = len(numbers)
@@ -88,16 +87,15 @@ def _looks_like_id(name: str, sample: Sample, kind: Kind) -> bool:
     return is_named or (is_serial and rows > FEW_VALUES)
 
 
-def _looks_like_time(sample: Sample) -> bool:
+def _looks_like_time(sample: Sample, kind: Kind) -> bool:
     """Dates in any clear spelling, or numbers that all mean a time in these decades."""
-    if not sample.mostly_numbers:
+    if not (KINDS[kind].holds_numbers or sample.mostly_numbers):
         texts = sample.distinct[:TESTED_TIMES]
         has_digits = sample.starts_with(*string.digits, *"ADFJMNOSTW")  # or a month's or a weekday's name
         if not has_digits or share_matching(texts, NUMBER) > 1 - MOST:
             return False
         return len(as_seconds(texts)[1]) <= (1 - MOST) * len(texts)
-    numbers, _ = as_numbers(sample.values)
-    numbers = numbers[np.isfinite(numbers) & (numbers != 0)]
+    numbers = sample.finite_numbers[sample.finite_numbers != 0]
     if not len(numbers) or numbers.min() < 19_000_101:  # the smallest that can be a time, as YYYYMMDD
         return False
     seconds, _ = as_seconds(sample.distinct.filter(pc.not_equal(sample.distinct, "0"))[:TESTED_TIMES])

@@ -43,6 +43,12 @@ class Sample:
     def distinct(self) -> pa.Array:
         return self.present.unique()
 
+    @cached_property
+    def finite_numbers(self) -> np.ndarray:
+        """Those of the whole column."""
+        numbers, _ = as_numbers(self.values)
+        return numbers[np.isfinite(numbers)]
+
     @property
     def is_empty(self) -> bool:
         if has_number_type(self.values):

@@ -50,6 +50,8 @@ class Time(NumberKind):
     singular = "a time"
     plural = "times"
     advice = "Write a time such as 2026-01-31T14:30:00Z, or nothing."
+    group_measure = "UTC hour"
+    drift_measure = group_measure
     dtype = np.float64
     json_types = frozenset({str})
     json_expected = "a time as a string, seconds since 1970, or null"

@@ -31,7 +31,9 @@ class Vector(NumberKind):
     """With no `width`, a column's is that of most of its values."""
 
     name = "vector"
-    advice = "Write a list such as [0.5, -1.2], as long as the model's, or nothing."
+    advice = "Write a list such as [0.5, -1.2], of the same length in every row, or nothing."
+    group_measure = "norm"
+    drift_measure = "projection"
     dtype = np.float32
     datatype = "FP32"
     json_types = frozenset({list})

@@ -26,7 +26,8 @@ def shifts(verdict: Verdict, day: Day, reference: Day | None) -> Table:
     for name in map(str, list(named)[:PLOTTED_COLUMNS]):
         kind = verdict.kinds[name]
         old, new = KINDS[kind].for_drift(before.features({name: kind})[name], after.features({name: kind})[name])
-        for value, mask in groups(pa.chunked_array(old.chunks + new.chunks), bins=8).items():
+        both = pa.chunked_array(old.chunks + new.chunks)
+        for value, mask in groups(both, bins=8, measure=KINDS[kind].drift_measure).items():
             table.append(
                 {"column": name, "value": value, "before": mask[: len(old)].mean(), "after": mask[len(old) :].mean()}
             )

@@ -107,7 +107,7 @@ class Scored:
         table = []
         for column, kind in kinds.items():
             cleaned = self.rows.features({column: kind}, declared)[column]
-            for value, rows in groups(KINDS[kind].for_groups(cleaned)).items():
+            for value, rows in groups(KINDS[kind].for_groups(cleaned), measure=KINDS[kind].group_measure).items():
                 aucs = {
                     name: auc(self.labels[rows], scores[rows])
                     for name, scores in self._candidate_and_deployed().items()
@@ -121,8 +121,11 @@ class Scored:
         return {name: self.scores[name] for name in ("student", "deployed") if name in self.scores}
 
 
-def groups(column: pa.ChunkedArray, bins: int = 4) -> dict[str, np.ndarray]:
-    """Masks for a column's commonest values, or for its quantiles if it is numeric and varied."""
+def groups(column: pa.ChunkedArray, bins: int = 4, measure: str = "") -> dict[str, np.ndarray]:
+    """Masks for a column's commonest values, or for its quantiles if it is numeric and varied.
+
+    Their names begin with `measure`.
+    """
     values = column.to_numpy()
     missing = column.is_null().to_numpy()
     distinct, counts = np.unique(values[~missing], return_counts=True)
@@ -133,6 +136,8 @@ def groups(column: pa.ChunkedArray, bins: int = 4) -> dict[str, np.ndarray]:
     else:
         common = distinct[np.argsort(-counts, kind="stable")[:SLICE_VALUES]]
         masks = {value if values.dtype == object else f"{value:g}": values == value for value in common}
+    if measure:
+        masks = {f"{measure} {name}": mask for name, mask in masks.items()}
     rest = ~np.any([missing, *masks.values()], axis=0)
     return masks | {name: mask for name, mask in {"(other)": rest, "(missing)": missing}.items() if mask.any()}
 

@@ -8,7 +8,16 @@ import pyarrow.compute as pc
 
 from labelmill.store.day import Day
 from labelmill.store.verdict import Finding, Verdict, block, warn
-from labelmill_serving.columns import KINDS, ColumnKind, Kind, as_categories, as_numbers, infer_kind, lookalike
+from labelmill_serving.columns import (
+    KINDS,
+    ColumnKind,
+    Kind,
+    as_categories,
+    as_numbers,
+    as_strings,
+    infer_kind,
+    lookalike,
+)
 
 
 class CheckedColumns(NamedTuple):
@@ -33,8 +42,7 @@ def check_columns(
         seen = infer_kind(values)
         kind = declared.get(name) or kept.get(name) or seen
         if seen is None and not (name in declared and _has_values(KINDS[declared[name]], values)):
-            fate = "it is read as missing" if kind else "it is left out until it has some"
-            findings.append(warn("empty_column", name, f"Column {name!r} has no values; {fate}."))
+            findings.append(_empty(name, kind, values))
         if kind is None:
             continue
         if kept and name not in kept:
@@ -80,6 +88,15 @@ def _has_values(declared_kind: ColumnKind, values: pa.ChunkedArray) -> bool:
     return declared_kind.variant(declared=True).clean(values).null_count < len(values)
 
 
+def _empty(name: str, kind: Kind | None, values: pa.ChunkedArray) -> Finding:
+    fate = "it is read as missing" if kind else "it is left out until it has some"
+    message = f"Column {name!r} has no values; {fate}."
+    spellings = as_strings(values).unique().to_pylist()
+    if kind is None and len(spellings) > 1:
+        message += f" {max(spellings)!r} spells a missing value. If it is a category, list it in columns.categorical."
+    return warn("empty_column", name, message)
+
+
 def _doubts(name: str, kind: Kind, values: pa.ChunkedArray) -> list[Finding]:
     if unclear := KINDS[kind].doubt(values):
         return [warn("unclear_values", name, f"Column {name!r}: {unclear}")]
@@ -95,7 +112,7 @@ def _unreadable(name: str, kind: ColumnKind, values: pa.ChunkedArray) -> Finding
         "wrong_type",
         name,
         f"Column {name!r} is {kind.name}, but {len(junk)} of {len(values)} values are not {kind.plural}, such as "
-        f"{kind.describe(values, int(junk[0]))}; the limit is 0.",
+        f"{kind.describe(values, int(junk[0]))}; the limit is 0. {kind.advice}",
     )
 
 

@@ -146,7 +146,7 @@ def test_concurrent_requests_each_get_their_own_scores(server, keras_scores):
         (INFER, tensors(age={"shape": [3], "data": [1, 2, 3]}), 400, "has the shape"),
         (INFER, tensors(age={"data": [1]}), 400, "4 elements, but the data has 1"),
         (INFER, tensors(age={"datatype": "BYTES"}), 400, "expected the datatype FP32"),
-        (INFER, tensors(age={"data": [1, 2, "3", 4]}), 400, "'age', row 2: expected a number"),
+        (INFER, tensors(age={"data": [1, 2, "three", 4]}), 400, "'age', row 2: expected a number"),
         (INFER, tensors(age={"name": "years"}), 400, "lacks the input 'age'"),
         (INFER, tensors(age={"parameters": {"binary_data_size": 16}}), 400, "binary_data_size"),
         (INFER, tensors() | {"outputs": [{"name": "label"}]}, 400, "no output 'label'"),
