@@ -6,13 +6,12 @@ Training, `predict` and the server all clean values through the kind's class.
 from labelmill_serving.columns.column import CLEANING, Column, cleaned, feeds
 from labelmill_serving.columns.kind import ColumnKind
 from labelmill_serving.columns.kinds import KINDS, Kind, as_shown, infer_kind, typed
-from labelmill_serving.columns.lookalikes import ID_NAME, lookalike, looks_like_id
+from labelmill_serving.columns.lookalikes import lookalike
 from labelmill_serving.columns.printing import as_strings
 from labelmill_serving.columns.values import MISSING, NUMBER, as_categories, as_float32, as_numbers, as_texts, category
 
 __all__ = [
     "CLEANING",
-    "ID_NAME",
     "KINDS",
     "MISSING",
     "NUMBER",
@@ -30,6 +29,5 @@ __all__ = [
     "feeds",
     "infer_kind",
     "lookalike",
-    "looks_like_id",
     "typed",
 ]

@@ -57,18 +57,8 @@ def lookalike(name: str, values: Values, kind: Kind) -> str | None:
     return f"Column {name!r} is {kind}, but looks like {what}, {evidence}. If it is one, set `{line}`."
 
 
-def looks_like_id(name: str, values: Values, kind: Kind | None) -> bool:
-    """Whether a column of this kind seems to name its rows, and so to tell nothing of other rows.
-
-    >>> import pyarrow as pa
-    >>> [looks_like_id(name, pa.array([7, 30, 12, 7]), "numeric") for name in ("user_id", "age")]
-    [True, False]
-    """
-    sample = Sample(values)
-    return kind is not None and not sample.is_empty and _looks_like_id(name, sample, kind)
-
-
 def _looks_like_id(name: str, sample: Sample, kind: Kind) -> bool:
+    """Whether the column seems to name its rows, and so to tell nothing of other rows."""
     if KINDS[kind].holds_numbers:
         numbers = sample.finite_numbers
         if not len(numbers) or (numbers % 1).any():
@@ -77,12 +67,10 @@ def _looks_like_id(name: str, sample: Sample, kind: Kind) -> bool:
         distinct = len(np.unique(numbers))
         span = np.ptp(numbers) + 1
         is_serial = distinct == rows and (span == rows or rows**2 / (2 * span) > CHANCE_REPEATS)
-    elif KINDS[kind].has_categories:
+    else:
         rows = len(sample.present)
         distinct = len(sample.distinct)
         is_serial = distinct > ID_DISTINCT * rows
-    else:
-        return False
     is_named = ID_NAME.search(name) is not None and distinct > NAMED_ID_DISTINCT * rows
     return is_named or (is_serial and rows > FEW_VALUES)
 

@@ -19,9 +19,9 @@ def fits(monkeypatch):
     tables = []
     fit_encoder = encoding.fit_encoder
 
-    def counted(table, kinds):
+    def counted(table, *arguments):
         tables.append(table)
-        return fit_encoder(table, kinds)
+        return fit_encoder(table, *arguments)
 
     monkeypatch.setattr(encoding, "fit_encoder", counted)
     return tables
