@@ -16,6 +16,7 @@ from typing import Any
 # wheels, so the pins leave it out: installing it would take a C++ compiler.
 sys.modules.setdefault("farmhash", types.ModuleType("farmhash"))
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tensorflow_data_validation as tfdv
@@ -29,7 +30,7 @@ def statistics(path: str) -> Any:
     for column in table.columns:  # TFDV takes each value as a list, and a missing one as null
         values = column.combine_chunks()
         present = values.is_valid().to_numpy(zero_copy_only=False)
-        offsets = pa.array([0, *present.cumsum()], pa.int32(), mask=pa.array([*~present, False]).to_numpy(False))
+        offsets = pa.array(np.append(0, present.cumsum()), pa.int32(), mask=np.append(~present, False))
         columns.append(pa.ListArray.from_arrays(offsets, values.drop_null()))
     batch = pa.RecordBatch.from_arrays(columns, table.column_names)
     return stats_impl.generate_statistics_in_memory(batch, tfdv.StatsOptions(num_rank_histogram_buckets=100))
