@@ -13,11 +13,11 @@ from labelmill.config import Config
 from labelmill.config.schema import Data
 from labelmill.tables.names import require_column
 from labelmill.tables.numbers import NumberReader
+from labelmill.tables.records import PRINTED
 from labelmill.tables.writing import write_table
 from labelmill_serving import InputError, Scorer
 from labelmill_serving.columns import Column, as_strings
 from labelmill_serving.columns.column import LEGACY_CLEANING, values_of
-from labelmill_serving.columns.kinds import FALLBACK
 from labelmill_serving.repository import CATEGORIES_FILE, Categories
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def _score_file(
 def _read(file: str, data: Data, columns: list[Column]) -> Iterator[pa.Table]:
     """The file's rows, read as the model's training files were."""
     is_legacy = columns[0].cleaning == LEGACY_CLEANING
-    kinds = {column.name: FALLBACK if is_legacy else column.kind for column in columns}
+    kinds = {column.name: PRINTED if is_legacy else column.kind for column in columns}
     batches = tables.read_batches(file, [data.id], encoding=data.encoding, kinds=kinds, guess_numbers=False)
     if not is_legacy:
         return batches

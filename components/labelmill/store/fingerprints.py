@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 # The last release that changed how the same rows become a model. Moving it makes a rerun redo all of a day's work.
-REVISION = "0.1.0"
+REVISION = "0.2.0"
 
 
 def digest(*parts: Any) -> str:

@@ -6,7 +6,7 @@ import itertools
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -17,13 +17,14 @@ from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
 BATCH_ROWS = 65_536
+PRINTED = "printed"  # in place of a column's kind, it keeps lists and objects as JSON text
 NEWLINE = re.compile(r"\r\n?|\n")
 ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})")
 Record = dict[str, Any]
 _parse = functools.partial(json.loads, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def read_json(text: str, name: str, declared: Iterable[str]) -> Iterator[pa.Table]:
+def read_json(text: str, name: str, declared: Mapping[str, str]) -> Iterator[pa.Table]:
     """The rows are parsed twice, first for their shape, so that every batch has the same columns and types."""
     text = _without_half_characters(text, name)
     document = _document(text)
@@ -33,6 +34,10 @@ def read_json(text: str, name: str, declared: Iterable[str]) -> Iterator[pa.Tabl
             shapes.setdefault(key, Shape()).add([row.get(key) for row in rows])
     keys = list(shapes)
     kept = {column: keys[position] for position, column in header(keys, name).items()}
+    printed = {column.casefold() for column, kind in declared.items() if kind == PRINTED}
+    for column, key in kept.items():
+        if column.casefold() in printed:
+            shapes[key].add([""])  # a column that holds any string is read as text
     _expect_declared_fields({column: shapes[key] for column, key in kept.items()}, declared)
     for rows in _batches(document or _rows(text, name)):
         yield pa.table({column: shapes[key].array([row.get(key) for row in rows]) for column, key in kept.items()})

@@ -13,7 +13,7 @@ from labelmill_serving.columns.sample import FEW_VALUES, Sample
 from labelmill_serving.columns.times import as_seconds
 from labelmill_serving.columns.values import NUMBER, quoted, share_matching
 
-ID_NAME = re.compile(r"(?i:^(id|key|uuid|task|index)$|[_ .-](id|key|uuid|no|number)$)|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:^(id|key|uuid|task|index)$|[_ .-](id|key|uuid|no|number)$)|[a-z]ID$|[A-Za-z]Id$")
 NAMED_ID_DISTINCT = 0.5  # the share of distinct values from which a column that is named like an id is one
 ID_DISTINCT = 0.95
 CHANCE_REPEATS = 20  # whole numbers that lie close enough for this many, and have none, were handed out one by one
@@ -48,7 +48,7 @@ def lookalike(name: str, values: Values, kind: Kind) -> str | None:
         what, key = "a number", "numeric"
     elif KINDS[kind].has_categories and _looks_like_text(sample):
         what, key = "a text", "text"
-    elif _looks_like_id(name, sample, kind):
+    elif looks_like_id(name, sample, kind):
         what, key = "an id", "ignore"
     else:
         return None
@@ -57,7 +57,7 @@ def lookalike(name: str, values: Values, kind: Kind) -> str | None:
     return f"Column {name!r} is {kind}, but looks like {what}, {evidence}. If it is one, set `{line}`."
 
 
-def _looks_like_id(name: str, sample: Sample, kind: Kind) -> bool:
+def looks_like_id(name: str, sample: Sample, kind: Kind) -> bool:
     """Whether the column seems to name its rows, and so to tell nothing of other rows."""
     if KINDS[kind].holds_numbers:
         numbers = sample.finite_numbers

@@ -12,9 +12,10 @@ from labelmill.metrics.auc import auc
 from labelmill.metrics.majority import plain_vote
 from labelmill.steps.ingest.spellings import Meanings, meaning_of
 from labelmill.tables import find_column
-from labelmill_serving.columns import KINDS, as_categories, as_numbers, as_strings, category, infer_kind
+from labelmill_serving.columns import as_categories, as_strings, category, infer_kind
+from labelmill_serving.columns.lookalikes import looks_like_id
+from labelmill_serving.columns.sample import Sample
 
-ID_NAME = re.compile(r"(?i:^(id|key|uuid|task|index)$|[_ .-](id|key|uuid|no|number)$)|[a-z]ID$|[A-Za-z]Id$")
 RULE_NAME = re.compile(r"(?i)^(lf|rule|vote|worker|annotator|source|heuristic)|_(lf|rule|vote)$")
 LABEL_NAME = re.compile(r"(?i)^(y|label|labels|target|class|truth|ground_truth|gold|outcome|true_label)$")
 DATE_VALUE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?$"
@@ -85,26 +86,16 @@ def reason_to_ignore(name: str, values: pa.ChunkedArray, labels: np.ndarray | No
     present = categories.filter(pc.not_equal(categories, ""))
     if LABEL_NAME.search(name):
         return "looks like the label itself"
-    if kind and pc.mean(pc.match_substring_regex(present, DATE_VALUE)).as_py() > 0.9:
-        return "looks like a date, and later days will hold values that the model never saw"
-    if _looks_like_id(name, present, kind):
+    if not kind:
+        return None
+    has_time_of_day = kind == "time" and len(pc.replace_substring_regex(present, r"^[^ T]*", "").unique()) > 1
+    if not has_time_of_day and pc.mean(pc.match_substring_regex(present, DATE_VALUE)).as_py() > 0.9:
+        return "looks like a date (to learn from its weekday and the like, move it to columns.time)"
+    if kind in ("numeric", "categorical") and looks_like_id(name, Sample(values), kind):
         return "looks like an id"
     if labels is not None and _matches_labels(values, present, labels):
         return "matches the labels almost exactly, so it may be the label itself"
     return None
-
-
-def _looks_like_id(name: str, present: pa.Array, kind: str | None) -> bool:
-    distinct_share = len(present.unique()) / max(len(present), 1)
-    if distinct_share > 0.5 and ID_NAME.search(name):
-        return True
-    if not kind or len(present) <= 20:
-        return False
-    if KINDS[kind].holds_numbers:
-        numbers, _ = as_numbers(present)
-        if (np.diff(numbers) == 1).all():
-            return True
-    return KINDS[kind].has_categories and distinct_share > 0.95
 
 
 def _matches_labels(values: pa.ChunkedArray, present: pa.Array, labels: np.ndarray) -> bool:

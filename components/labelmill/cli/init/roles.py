@@ -11,6 +11,7 @@ from labelmill.cli.init.shapes import Votes
 from labelmill.cli.init.survey import MOMENT_NAME, Found
 from labelmill.tables import find_column, ids
 from labelmill_serving import InputError
+from labelmill_serving.columns.lookalikes import ID_NAME
 
 FEATURES_FILE = re.compile("feature|train|row")
 HELD_OUT = re.compile(r"(?<![a-z])(test|valid(ation)?|dev|holdout)(?![a-z])")  # must never reach training
@@ -108,7 +109,7 @@ def _id_column(rows: Found, others: list[Found]) -> str | None:
     unique = [name for name in rows.sample.column_names if guessing.is_unique(rows.sample[name])]
     differing = [table for table in others if set(table.sample.column_names) != set(rows.sample.column_names)]
     shared = [name for name in unique if any(_by_name(name, table.sample) for table in differing)]
-    named = list(filter(guessing.ID_NAME.search, unique))
+    named = list(filter(ID_NAME.search, unique))
     return next(iter([name for name in shared if name in named] or named or shared), None)
 
 
@@ -124,7 +125,7 @@ def _join_column(rows: Found, id_name: str, table: Found) -> str | None:
     known = rows.ids_on(day, id_name)
     sample = table.sample_on(day) if day in table.days else table.sample
     matched = {}
-    for name in filter(guessing.ID_NAME.search, sample.column_names):
+    for name in filter(ID_NAME.search, sample.column_names):
         values = set(ids.spell(sample[name]).to_pylist())
         if len(values & known) >= MIN_OVERLAP * len(values) and not shapes.PERSON.search(name):
             matched[name] = (len(values & known) / len(values), len(values))

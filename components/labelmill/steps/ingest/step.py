@@ -1,6 +1,7 @@
 """Finds, checks and stores a day's files. The store is not touched until every check has passed."""
 
 import datetime as dt
+import itertools
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,7 @@ ROW_GROUP = 131_072
 
 def missing_inputs(config: Config, date: dt.date) -> list[str]:
     """The required files, and the queries' rows, that have not arrived, as the config names them."""
-    kinds = _kept_kinds(_earlier_days(config, date))
+    kinds = _kept_kinds(config, date, _earlier_days(config, date))
     return _awaited([*feature_inputs(config, date, kinds), *vote_inputs(config, date)])
 
 
@@ -46,7 +47,7 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
     refuse_excluded(config, date)
     gold = read_new_gold(config, date)
     earlier = _earlier_days(config, date)
-    features = feature_inputs(config, date, _kept_kinds(earlier))
+    features = feature_inputs(config, date, _kept_kinds(config, date, earlier))
     votes = [source for source in vote_inputs(config, date) if not (_is_optional(source) and source.awaited())]
     if absent := _awaited([*features, *votes]):
         enter_gold(config, date, gold, Tally())
@@ -91,10 +92,13 @@ def _earlier_days(config: Config, date: dt.date) -> list[StoredDay]:
     return [stored for other in dates if (stored := stored_day(config, other))]
 
 
-def _kept_kinds(earlier: list[StoredDay]) -> dict[str, Kind]:
-    """The kinds that validation will hold the day to, so that its values are read by them."""
-    verdicts = [stored.verdict for stored in earlier if stored.standing == "passed" and stored.verdict]
-    return verdicts[-1].kinds if verdicts else {}
+def _kept_kinds(config: Config, date: dt.date, earlier: list[StoredDay]) -> dict[str, Kind]:
+    """The kinds to read the day's values by: the latest day's before it, or for a first day, the next one's."""
+    later = (stored_day(config, other) for other in stored_days(config) if other > date)
+    for stored in itertools.chain(reversed(earlier), later):
+        if stored and stored.standing == "passed" and stored.verdict:
+            return stored.verdict.kinds
+    return {}
 
 
 def _settings(config: Config) -> list[object]:

@@ -212,3 +212,10 @@ def test_files_in_a_legacy_encoding_take_a_flag(project):
     assert "--encoding" in project.cli("init").stderr
     init(project, "--encoding", "cp1251")
     assert set(project.stored(TODAY)[0].plan) == {"Москва", "Казань"}
+
+
+def test_a_time_of_day_is_a_feature_and_a_bare_date_is_offered_as_one(project):
+    moments = pd.Timestamp("2025-03-04") + pd.to_timedelta(np.arange(200) * 37, "min")
+    said = init(project, rows=FEATURES.assign(opened=moments, born=moments.date), votes=VOTES)
+    assert (project.config.columns.time, project.config.columns.ignore) == (["opened"], ["born"])
+    assert "move it to columns.time" in said

@@ -172,3 +172,9 @@ def test_a_column_is_read_by_the_kind_that_earlier_days_gave_it(project):
         project.write(day, features=FEATURES.assign(ticked=answers * 100), votes=VOTES)
         assert project.check(day).kinds["ticked"] == "categorical"
         assert set(project.stored(day)[0].ticked) == set(answers)
+
+
+def test_a_first_day_that_comes_late_is_read_by_the_next_days_kinds(project):
+    for day, answers in [(DAYS[1], ["1,2", "1,2,3"]), (DAYS[0], ["1,2", "3,4"])]:
+        project.write(day, features=FEATURES.assign(ticked=answers * 100), votes=VOTES)
+        assert project.check(day).kinds["ticked"] == "categorical"

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from labelmill import InputError
+from labelmill.tables.records import PRINTED
 
 
 def parquet(**columns):
@@ -61,3 +62,10 @@ def test_json_has_the_same_columns_as_parquet(read):
     content = '{"id": 1, "meta": null, "image": [0.5]}\n{"id": 2, "meta": {"pages": 3}, "image": null}\n'
     assert read(content, "rows.jsonl") == {"id": ["1", "2"], "meta.pages": [None, "3"], "image": [["0.5"], None]}
     assert read(content, "rows.jsonl", kinds={"meta": "categorical"})["meta"] == [None, {"pages": "3"}]
+
+
+def test_for_an_earlier_releases_model_json_objects_and_lists_stay_text(read):
+    content = '{"id": 1, "meta": {"a": true, "n": 1.50}, "tags": [1, 2]}\n{"id": 2, "meta": {"b": "x"}, "tags": []}\n'
+    columns = read(content, "rows.jsonl", kinds={"meta": PRINTED, "tags": PRINTED})
+    assert columns["meta"] == ['{"a": true, "n": "1.50"}', '{"b": "x"}']
+    assert columns["tags"] == ['["1", "2"]', "[]"]
