@@ -56,6 +56,30 @@ def make_rows(rows, seed=0, prefix="r"):
     return features, pd.DataFrame({"id": ids, **votes}), pd.DataFrame({"id": ids, "label": truth})
 
 
+CLASSES = ["billing", "bug", "login", "other"]
+
+
+def make_class_rows(rows, seed=0, prefix="r"):
+    """As `make_rows`, with four named classes: a keyword rule for each, and two sources that vote for any."""
+    random = np.random.default_rng(seed)
+    truth = random.choice(4, rows, p=[0.35, 0.3, 0.2, 0.15])
+    topic = np.where(random.random((rows, 3)) < 0.6, truth[:, None], random.integers(4, size=(rows, 3)))
+    words = np.char.add(np.array(["pay", "crash", "sign", "hello"])[topic], random.choice(list("abcde"), (rows, 3)))
+    ids = [f"{prefix}{row}" for row in range(rows)]
+    amount = (100 + 20 * (random.normal(size=rows) + (truth == 0))).round(2)
+    features = pd.DataFrame({"id": ids, "amount": amount, "note": [" ".join([*row, "please"]) for row in words]})
+    names = np.array([*CLASSES, None])
+
+    def noisy(accuracy, coverage):
+        votes = np.where(random.random(rows) < accuracy, truth, random.integers(4, size=rows))
+        return names[np.where(random.random(rows) < coverage, votes, -1)]
+
+    votes = {"good": noisy(0.85, 0.6), "fair": noisy(0.6, 0.6)}
+    for name, keyword in zip(CLASSES, ["paya", "crasha", "signa", "helloa"], strict=True):
+        votes[f"says_{name}"] = np.where((words == keyword).any(axis=1), name, None)
+    return features, pd.DataFrame({"id": ids, **votes}), pd.DataFrame({"id": ids, "label": names[truth]})
+
+
 def by_id(votes):
     """Wide votes, as `Project.stored` gives them."""
     return votes.set_index("id").rename_axis(None).sort_index().sort_index(axis=1).astype("int8")

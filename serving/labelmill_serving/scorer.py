@@ -1,5 +1,6 @@
 """Runs an exported model with ONNX Runtime."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,10 +14,16 @@ from labelmill_serving.columns import Column, feeds
 from labelmill_serving.errors import DamagedError, InputError
 
 COLUMNS_KEY = "labelmill.columns"
+CLASSES_KEY = "labelmill.classes"
 COLUMNS = TypeAdapter(list[Column])
 TOLERANCE = 1e-5  # between any two ways of scoring one row
 BATCH_ROWS = 2048
 BATCH_CHARACTERS = 2_000_000
+
+
+def as_scores(probabilities: np.ndarray) -> np.ndarray:
+    """(rows, classes) as a model's file gives them: whole, or for two classes the second's alone, as (rows,)."""
+    return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
 
 
 def usable_cores() -> int:
@@ -55,6 +62,7 @@ class Scorer:
 
     Attributes:
         columns: The columns that the model needs, each with its `name` and `kind`.
+        classes: The classes' names, or an empty list if its two have none.
 
     Example:
         >>> scorer = Scorer(".labelmill/models/churn/4/model.onnx")  # doctest: +SKIP
@@ -71,13 +79,14 @@ class Scorer:
             raise DamagedError(
                 f"{path} does not load as a labelmill model ({error}). Restore it, or roll back."
             ) from error
+        self.classes: list[str] = json.loads(self._session.get_modelmeta().custom_metadata_map.get(CLASSES_KEY, "[]"))
         try:
             self.columns = COLUMNS.validate_json(described)
         except ValidationError as error:
             raise InputError(f"{path} has columns that this labelmill cannot read. Upgrade labelmill.") from error
 
     def score(self, table: pa.Table, first_row: int = 1) -> np.ndarray:
-        """Scores in [0, 1], of shape (rows,), for a table of raw values.
+        """Scores in [0, 1], for a table of raw values: (rows,), or (rows, classes) for more than two classes.
 
         Columns that the model does not use are ignored. A column `meta.n` may be a field of a column `meta`.
         `first_row` numbers the rows in messages.
@@ -85,6 +94,7 @@ class Scorer:
         return self.run(feeds(table, self.columns, first_row))
 
     def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
-        """Scores of shape (rows,), for arrays that already have the inputs' names, types and shapes."""
+        """Scores as `score` gives them, for arrays that already have the inputs' names, types and shapes."""
         parts = [self._session.run(["score"], batch)[0] for batch in batches(inputs, self.columns)]
-        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.float32), *parts])
+        empty = as_scores(np.empty((0, len(self.classes) or 2), np.float32))
+        return parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])

@@ -34,6 +34,7 @@ class Data(Section):
     id: str
     features: PathOrTables[FeatureTable]
     votes: PathOrTables[VoteTable]
+    classes: list[str] = []
     sources: list[str] = []
     retired: list[str] = []
     since: dict[str, dt.date] = {}
@@ -56,6 +57,11 @@ class Data(Section):
         if self.id == ROW_NUMBER and len(origins) > 1:
             raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")
         return self
+
+    @property
+    def class_count(self) -> int:
+        """Votes and gold are stored as a class's place in `classes`. With no names, 0 is negative and 1 positive."""
+        return len(self.classes) or 2
 
     @property
     def feature_tables(self) -> list[FeatureTable]:

@@ -1,4 +1,4 @@
-"""AUC, and how uncertain it is."""
+"""AUC, and how uncertain it is. Scores are (rows,), or (rows, classes) for the mean of each class against the rest."""
 
 import math
 
@@ -23,13 +23,24 @@ class _Ranking:
         return float((positive * negatives_below).sum() / pairs) if pairs else math.nan
 
 
+def _rankings(labels: np.ndarray, scores: np.ndarray) -> list[_Ranking]:
+    if scores.ndim == 1:
+        return [_Ranking(labels, scores)]
+    return [_Ranking(labels == label, scores[:, label]) for label in np.unique(labels)]
+
+
+def _mean_auc(rankings: list[_Ranking], weights: np.ndarray | None = None) -> float:
+    values = [value for ranking in rankings if not math.isnan(value := ranking.auc(weights))]
+    return sum(values) / len(values) if values else math.nan
+
+
 def auc(labels: np.ndarray, scores: np.ndarray) -> float | None:
     """None where it is undefined: a class is absent, or a score is not a number.
 
     >>> auc(np.array([0, 0, 1, 1]), np.array([0.1, 0.4, 0.4, 0.8]))
     0.875
     """
-    value = _Ranking(labels, scores).auc() if np.isfinite(scores).all() else math.nan
+    value = _mean_auc(_rankings(labels, scores)) if np.isfinite(scores).all() else math.nan
     return None if math.isnan(value) else value
 
 
@@ -52,14 +63,14 @@ def interval(
     The rows of one id (`keys`) are drawn together.
     """
     unique, group = np.unique(keys, return_inverse=True)
-    first = _Ranking(labels, scores)
-    second = None if minus is None else _Ranking(labels, minus)
+    first = _rankings(labels, scores)
+    second = None if minus is None else _rankings(labels, minus)
     generator = np.random.default_rng(0)
     values = np.empty(resamples)
     for index in range(resamples):
         drawn = generator.integers(len(unique), size=len(unique))
         weights = np.bincount(drawn, minlength=len(unique))[group]
-        values[index] = first.auc(weights) - (second.auc(weights) if second else 0)
+        values[index] = _mean_auc(first, weights) - (_mean_auc(second, weights) if second else 0)
     low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)
 

@@ -20,19 +20,33 @@ GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date
 
 
 class Tally(BaseModel):
-    positive: int = 0
-    negative: int = 0
+    """How many labels each class has."""
+
+    positive: int = 0  # the second class's
+    negative: int = 0  # the first's
+    further: list[int] = []  # from the third on, up to the last that has any
 
     @classmethod
     def of(cls, labels: np.ndarray) -> "Tally":
-        return cls(positive=int((labels == 1).sum()), negative=int((labels == 0).sum()))
+        return cls.of_counts(np.bincount(labels[labels >= 0], minlength=2))
+
+    @classmethod
+    def of_counts(cls, counts: np.ndarray) -> "Tally":
+        negative, positive, *further = counts.tolist()
+        return cls(positive=positive, negative=negative, further=further)
+
+    def counts(self, classes: int = 2) -> np.ndarray:
+        """By class, for at least this many."""
+        counts = [self.negative, self.positive, *self.further]
+        return np.array(counts + [0] * (classes - len(counts)))
 
     @property
     def total(self) -> int:
-        return self.positive + self.negative
+        return self.positive + self.negative + sum(self.further)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(positive=self.positive + other.positive, negative=self.negative + other.negative)
+        classes = 2 + max(len(self.further), len(other.further))
+        return Tally.of_counts(self.counts(classes) + other.counts(classes))
 
 
 class Ingested(BaseModel):

@@ -25,7 +25,7 @@ class Learned(BaseModel):
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    vote_weights: tuple[float, float]  # of a negative and of a positive vote; a typical one is 1
+    vote_weights: tuple[float, ...]  # of a vote for each class; a typical one is 1
     votes: int  # on the training rows
     strength: float  # the weight of the votes that it casts, before near-copies share it
     # How far the other sources and the features agree with it, and the standard error of that.
@@ -69,7 +69,8 @@ EXPORT = Slot("export", Exported, "export")
 def train_key(config: Config, verdict: Verdict, method: str) -> str:
     """`method` is a method's name, or `STUDENT`."""
     preset = config.train.preset if method in (TEACHER.name, STUDENT) else None
-    return fingerprint(verdict.data_key, config.seed, config.data.unvoted, method, preset)
+    classes = [config.data.classes] if config.data.classes else []
+    return fingerprint(verdict.data_key, config.seed, config.data.unvoted, method, preset, *classes)
 
 
 def export_key(config: Config, verdict: Verdict) -> str:

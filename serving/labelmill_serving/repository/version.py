@@ -35,6 +35,7 @@ class Metadata(Document):
     fingerprint: str
     sha256: str
     columns: list[Column]
+    classes: list[str] = []
     trained_days: list[dt.date]
     trained_rows: int
     parameters: int

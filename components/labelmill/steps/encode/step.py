@@ -25,6 +25,6 @@ def encode(config: Config, date: dt.date | str, quiet: bool = False) -> Output[E
     encoder = ENCODER.produce(config, date, encoder_key(config, verdict), fit, quiet=True)
 
     def work(folder: Path) -> Encoded:
-        return encode_window(open_window(config, verdict), encoder, folder)
+        return encode_window(open_window(config, verdict), encoder, config.data.class_count, folder)
 
     return ENCODE.produce(config, date, encode_key(encoder), work, quiet=quiet)

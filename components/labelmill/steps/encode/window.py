@@ -20,15 +20,16 @@ ENCODER_ROWS = 100_000
 VECTOR_CELLS = 40_000_000  # the most numbers of vectors that the encoder is fitted on
 ENCODED_BYTES = 2 << 30
 BAG_BYTES = 8 * 300  # for each long value of a row, roughly
+CLASS_BYTES = 100  # for each class of a row: the towers' targets and logits, in training
 
 
 def fit_on_window(window: Window, verdict: Verdict, unvoted: str, folder: Path) -> FittedEncoder:
     pa.default_memory_pool().release_unused()  # what ingest read
     rows = window.training
-    if not _has_both_classes(rows.votes(window.sources), unvoted):
+    if not _has_two_classes(rows.votes(window.sources), unvoted):
         raise InputError(
             f"too few rows to train on: once some are set aside for the gate, {len(rows)} are left in the "
-            f"window ending {window.days[-1].date}, and their votes do not cover both classes. Add rows or days."
+            f"window ending {window.days[-1].date}, and their votes do not cover two classes. Add rows or days."
         )
     rows = rows.sample(min(ENCODER_ROWS, VECTOR_CELLS // max(sum(verdict.widths.values()), 1)))
     table = rows.features(verdict.kinds, verdict.declared)
@@ -36,11 +37,11 @@ def fit_on_window(window: Window, verdict: Verdict, unvoted: str, folder: Path) 
     return fit_encoder(table, verdict.kinds, verdict.declared, verdict.widths, days).save(folder)
 
 
-def encode_window(window: Window, fitted: Output[FittedEncoder], folder: Path) -> Encoded:
+def encode_window(window: Window, fitted: Output[FittedEncoder], classes: int, folder: Path) -> Encoded:
     encoder = Encoder.load(fitted)
     names = [column.name for column in encoder.columns]
     rows = window.training
-    most = _rows_that_fit(encoder, len(window.sources))
+    most = _rows_that_fit(encoder, len(window.sources), classes)
     if len(rows) > most:
         log.warning("Training on %d of the window's %d rows, which is what fits in 2 GiB.", most, len(rows))
         rows = rows.where(rows.sample_mask(most) | (rows.gold >= 0))
@@ -59,12 +60,14 @@ def encode_window(window: Window, fitted: Output[FittedEncoder], folder: Path) -
     return Encoded(encoder=fitted.result.checksum, rows=len(rows), sources=window.sources)
 
 
-def _has_both_classes(votes: np.ndarray, unvoted: str) -> bool:
+def _has_two_classes(votes: np.ndarray, unvoted: str) -> bool:
     implied_negative = unvoted == "negative" and (votes < 0).all(axis=1).any()
-    return bool((votes == 1).any() and ((votes == 0).any() or implied_negative))
+    last = votes.max(initial=-1)
+    return bool(last > 0 and (((votes >= 0) & (votes < last)).any() or implied_negative))
 
 
-def _rows_that_fit(encoder: Encoder, sources: int) -> int:
+def _rows_that_fit(encoder: Encoder, sources: int, classes: int) -> int:
     """With two bytes for a dense value and one for a vote."""
     long_values = sum(column.type.has_long_values for column in encoder.columns)
-    return ENCODED_BYTES // (2 * encoder.widths[0] + BAG_BYTES * long_values + sources)
+    targets = CLASS_BYTES * classes if classes > 2 else 0
+    return ENCODED_BYTES // (2 * encoder.widths[0] + BAG_BYTES * long_values + sources + targets)

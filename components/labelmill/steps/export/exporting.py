@@ -22,7 +22,7 @@ from labelmill_serving import Scorer
 from labelmill_serving.columns import Column, cleaned
 from labelmill_serving.repository import METADATA_FILE, MODEL_FILE, REFERENCE_FILE, TRAINED_FILE, Metadata
 from labelmill_serving.repository.files import sha256
-from labelmill_serving.scorer import TOLERANCE
+from labelmill_serving.scorer import TOLERANCE, as_scores
 
 log = logging.getLogger(__name__)
 CHECKED_ROWS = 2000
@@ -41,16 +41,18 @@ def export_student(
     encoder = Encoder.load(fitted)
     student = Student.load(trained.folder / MODEL)
     path = folder / MODEL_FILE
-    path.write_bytes(to_onnx(encoder, student).SerializeToString())
+    path.write_bytes(to_onnx(encoder, student, config.data.classes).SerializeToString())
 
     sample = open_window(config, verdict).rows.sample(CHECKED_ROWS)
     real = pa.concat_tables(cleaned(table, encoder.columns) for table in sample.batches(verdict.kinds))
     rows = pa.concat_tables([_extreme_rows(encoder.columns, real.schema), real])
-    expected = student.predict_proba(encoder.transform([rows], len(rows)))[:, 1]
+    expected = as_scores(student.predict_proba(encoder.transform([rows], len(rows))))
     difference = check_export(path, rows, expected)
 
     reference = rows[:REFERENCE_ROWS].rename_columns([column.input for column in encoder.columns])
-    pq.write_table(reference.append_column("score", pa.array(expected[:REFERENCE_ROWS])), folder / REFERENCE_FILE)
+    pq.write_table(
+        reference.append_column("score", pa.array(expected[:REFERENCE_ROWS].tolist())), folder / REFERENCE_FILE
+    )
     np.save(folder / TRAINED_FILE, np.unique(training_keys(encoded.folder)))
     encoder.save_categories(folder)
     Metadata(
@@ -59,6 +61,7 @@ def export_student(
         fingerprint=export_key(config, verdict),
         sha256=sha256(path),
         columns=encoder.columns,
+        classes=config.data.classes,
         trained_days=list(verdict.window),
         trained_rows=encoded.result.rows,
         parameters=student.n_parameters_,

@@ -22,13 +22,15 @@ class Cast(NamedTuple):
         return Cast(self.labels[places], None if self.soft is None else self.soft[places])
 
 
-def read_cast(cells: pa.ChunkedArray, scoring: Scoring | None, values: VoteValues, place: Place) -> Cast:
+def read_cast(
+    cells: pa.ChunkedArray, scoring: Scoring | None, values: VoteValues, place: Place, classes: list[str]
+) -> Cast:
     if scoring is None:
         advice = (
             f"Expected {describe(values)}, and {'/'.join(['empty', *values.abstain])} for no vote. "
             "Declare other spellings in data.vote_values, or a model's scores under its table's `scores`."
         )
-        return Cast(decode(cells, meanings_of(values), place, "vote", advice))
+        return Cast(decode(cells, meanings_of(values, classes), place, "vote", advice))
     scores = _scores(cells, place)
     if isinstance(scoring, Thresholds):
         return Cast(_past_thresholds(scores, scoring))

@@ -26,7 +26,10 @@ def read_gold(table: pa.Table, file: str, data: Data, date: dt.date) -> pa.Table
     id_column = require_column(table, file, "id", gold.id or data.id, data.id, "id")
     label_column = require_column(table, file, "label", gold.label or "label", "label")
     where = f"{file}, column {label_column!r}"
-    if gold.values:
+    if data.classes:
+        meanings = meanings_of(VoteValues(), data.classes)
+        advice = "Write one of data.classes."
+    elif gold.values:
         meanings = meanings_of(gold.values)
         advice = f"Write {describe(gold.values)}, as data.gold.values says."
     else:

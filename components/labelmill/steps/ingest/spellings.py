@@ -1,7 +1,7 @@
 """Turns the cells of votes and of gold into 1, 0 and -1."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,10 @@ Meanings = dict[str, int]
 Place = Callable[[int], str]  # a row's position, as the file, the column and the row of a message
 
 
-def meanings_of(values: VoteValues) -> Meanings:
+def meanings_of(values: VoteValues, classes: Sequence[str] = ()) -> Meanings:
     by_label = {-1: values.abstain, 0: values.negative, 1: values.positive}
+    if classes:
+        by_label = {-1: values.abstain} | {place: [str(place), spelling(name)] for place, name in enumerate(classes)}
     declared = {text: label for label, texts in by_label.items() for text in texts}
     return {_plain(text): label for text, label in declared.items()} | {"": -1} | declared
 

@@ -179,6 +179,7 @@ class _Reader:
             self.shape.scoring(source),
             self.shape.values or self.input.config.data.vote_values,
             lambda row: self._place(column, places[row]),
+            self.input.config.data.classes,
         )
 
     def _moments(self) -> np.ndarray:

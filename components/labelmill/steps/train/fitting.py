@@ -17,6 +17,7 @@ from labelmill.store.trained import MODEL, SCORES, Learned, Source, Trained
 from labelmill.store.window import Window
 from labelmill_models import SDM, Student
 from labelmill_models.estimator import Estimator
+from labelmill_serving.scorer import as_scores
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def fit_teacher(config: Config, window: Window, job: Job) -> Trained:
     data = EncodedWindow.load(job.encoded.folder)
     sdm = SDM(preset=config.train.preset, unvoted=config.data.unvoted, seed=config.seed)
-    trained = _fit(sdm, data, job)
+    trained = _fit(config, sdm, data, job)
     for place, name in enumerate(job.encoded.result.sources):
         trained.sources[name] = Source(coverage=window.coverage(name), weight=sdm.source_quality_[place])
         trained.learned[name] = _learned(sdm, place, data.votes[:, place])
@@ -33,12 +34,12 @@ def fit_teacher(config: Config, window: Window, job: Job) -> Trained:
 
 def fit_baseline(config: Config, method: Method, job: Job) -> Trained:
     estimator = getattr(labelmill_models, method.estimator)(unvoted=config.data.unvoted, seed=config.seed)
-    return _fit(estimator, EncodedWindow.load(job.encoded.folder), job)
+    return _fit(config, estimator, EncodedWindow.load(job.encoded.folder), job)
 
 
 def fit_student(config: Config, teacher: Output[Trained], job: Job) -> Trained:
     student = Student(SDM.load(teacher.folder / MODEL), seed=config.seed)
-    trained = _fit(student, EncodedWindow.load(job.encoded.folder), job)
+    trained = _fit(config, student, EncodedWindow.load(job.encoded.folder), job)
     return trained.model_copy(update={"sources": teacher.result.sources, "learned": teacher.result.learned})
 
 
@@ -56,13 +57,14 @@ def _learned(sdm: SDM, place: int, votes: np.ndarray) -> Learned:
     )
 
 
-def _fit(estimator: Estimator, data: EncodedWindow, job: Job) -> Trained:
+def _fit(config: Config, estimator: Estimator, data: EncodedWindow, job: Job) -> Trained:
     start = time.monotonic()
     try:
         estimator.fit(
             data.training.features(),
             data.votes,
             data.gold,
+            classes=config.data.class_count,
             soft=data.soft,
             progress=ProgressLog(job.name),
             checkpoint=job.checkpoint,
@@ -75,7 +77,7 @@ def _fit(estimator: Estimator, data: EncodedWindow, job: Job) -> Trained:
             f"{job.name} lost touch with another worker ({type(error).__name__}). Run the step again on all of them."
         ) from error
     estimator.save(job.folder / MODEL)
-    scores = {metric: estimator.predict_proba(rows.features())[:, 1] for metric, rows in data.for_the_gate.items()}
+    scores = {metric: as_scores(estimator.predict_proba(rows.features())) for metric, rows in data.for_the_gate.items()}
     np.savez(job.folder / SCORES, allow_pickle=False, **scores)
     trained = Trained(
         device=job.device,
