@@ -102,7 +102,7 @@ def check_soft(soft: Mapping[int, Any] | None, votes: np.ndarray) -> Soft:
     >>> check_soft({0: [0.75, np.nan, 0.5]}, np.array([[1], [0], [-1]]))
     {0: array([0.75, 0.  ,  nan], dtype=float32)}
     """
-    checked = {}
+    checked: dict[int, np.ndarray] = {}
     for source, given in (soft or {}).items():
         if not isinstance(source, Integral) or not 0 <= source < votes.shape[1] or votes.max() > 1:
             raise ValueError(f"soft's keys must be columns of votes for two classes, got {source!r}.")
