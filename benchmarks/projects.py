@@ -23,12 +23,15 @@ from labelmill.store.encoded import ENCODER
 from labelmill.store.encoder import Encoder
 from labelmill.store.matrices import EncodedWindow
 from labelmill.store.window import open_window
+from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features
 
 DATE = "2026-01-01"
 RULE_TASKS = ["youtube", "sms", "bank-rules", "adult-rules"]
 SIMULATED = [f"{data}-{noise}" for data in ("bank", "mnist", "svhn") for noise in ("class", "instance")]
-TASKS = [*RULE_TASKS, "music", "polarity", *SIMULATED]
+TWO_CLASS = [*RULE_TASKS, "music", "polarity", *SIMULATED, "electricity-rules", "yelp", "imdb", "cdr"]
+MANY_CLASS = ["trec", "agnews", "semeval", "massive18", "music10", "labelme"]
+TASKS = [*TWO_CLASS, *MANY_CLASS]
 
 
 @dataclass
@@ -40,11 +43,24 @@ class Task:
     answers: np.ndarray
     seed: int
 
+    @property
+    def classes(self) -> int:
+        return int(max(self.votes.max(), self.truth.max(), self.answers.max())) + 1
+
     def auc(self, scores: np.ndarray) -> float:
         return 100 * roc_auc_score(self.answers, scores)
 
-    def score(self, model: object) -> float:
-        return self.auc(model.predict_proba(self.test)[:, 1])
+    def measure(self, probabilities: np.ndarray) -> float:
+        """AUC for two classes, and accuracy for more, times 100."""
+        if self.classes == 2:
+            return self.auc(probabilities[:, 1])
+        return 100 * float(np.mean(probabilities.argmax(axis=1) == self.answers))
+
+    def score(self, model: Estimator) -> float:
+        return self.measure(model.predict_proba(self.test))
+
+    def fit(self, model: Estimator, gold: np.ndarray | None = None) -> Estimator:
+        return model.fit(self.features, self.votes, gold, classes=self.classes)
 
 
 def load(project: Path) -> Task:
@@ -63,17 +79,18 @@ def load(project: Path) -> Task:
         return Task(
             data.training.features(),
             data.votes,
-            labels_of(project / "truth.csv", trained_on.ids()),
+            labels_of(project / "truth.csv", trained_on.ids(), config.data.classes),
             encoder.transform([test], len(test)),
-            labels_of(project / "answers.csv", test["id"]),
+            labels_of(project / "answers.csv", test["id"], config.data.classes),
             config.seed,
         )
 
 
-def labels_of(path: Path, ids: pa.ChunkedArray) -> np.ndarray:
+def labels_of(path: Path, ids: pa.ChunkedArray, classes: list[str]) -> np.ndarray:
     table = pyarrow.csv.read_csv(path).to_pydict()
     by_id = dict(zip(table["id"], table["label"], strict=True))
-    return np.array([by_id[name] for name in ids.to_pylist()])
+    labels = [by_id[name] for name in ids.to_pylist()]
+    return np.array([classes.index(str(label)) for label in labels] if classes else labels)
 
 
 def print_row(*cells: object) -> None:

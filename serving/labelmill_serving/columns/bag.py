@@ -1,5 +1,6 @@
-"""Texts as bags of words and of runs of characters, weighted by IDF."""
+"""Texts as bags of words, pairs of words and runs of characters, weighted by IDF."""
 
+import itertools
 import math
 from collections import Counter
 from typing import Any
@@ -15,7 +16,8 @@ MAX_CHARACTERS = 600  # likewise, for runs of characters
 MAX_TOKENS = 768  # distinct known ones, of a text; `_importance` says which are kept
 VOCABULARY_ROWS = 30_000
 WORD = 0  # in place of a run's length, it marks a token as a word
-WEIGHTS = {WORD: 1.0, 1: 0.5, 2: 0.5, 4: 1.0}  # by the length of a run
+PAIR = -1  # and this, as two neighbouring words
+WEIGHTS = {WORD: 1.0, PAIR: 0.7, 1: 0.2, 2: 0.2, 4: 0.3}  # by the length of a run. A text has far more runs than words.
 
 Token = tuple[int, str]  # the run's length, and its text
 
@@ -34,7 +36,7 @@ def encode_texts(name: str, texts: np.ndarray, encoding: Encoding) -> None:
 
 
 def _fit_vocabulary(documents: list[set[Token]], size: int) -> dict[Token, float]:
-    """The commonest tokens with their IDF weights, from the least important up. A run must occur twice."""
+    """The commonest tokens with their IDF weights, from the least important up. All but words must occur twice."""
     counts = Counter(token for document in documents for token in document)
     usable = [
         (length, text) for (length, text), count in counts.items() if (count > 1 or length == WORD) and PAD not in text
@@ -46,30 +48,31 @@ def _fit_vocabulary(documents: list[set[Token]], size: int) -> dict[Token, float
     return dict(sorted(weights.items(), key=_importance))
 
 
-def _importance(weighted: tuple[Token, float]) -> tuple[bool, float]:
-    """Words come before runs, which mostly repeat them. A common run, such as one letter, says the least."""
+def _importance(weighted: tuple[Token, float]) -> tuple[bool, bool, float]:
+    """Words come first, then pairs, then runs, which mostly repeat them. A common run says the least."""
     (length, _), weight = weighted
-    return length == WORD, weight
+    return length == WORD, length == PAIR, weight
 
 
 def _tokens_of(texts: np.ndarray, graph: GraphBuilder) -> list[set[Token]]:
     """Each text's tokens, split and lower-cased by the same operators that the encoder uses."""
     outputs = list(_split(graph, "text"))
     by_length = np.array(sorted(texts, key=len), object)  # a batch is padded to its longest text
-    run_lengths = [length for length in WEIGHTS if length != WORD]
+    run_lengths = [length for length in WEIGHTS if length > 0]
     documents = []
     for lowered, words in graph.run_on_texts(by_length, outputs):
         for text, row in zip(lowered, words, strict=True):
             start = text[:MAX_CHARACTERS]
             runs = {(n, start[i : i + n]) for n in run_lengths for i in range(len(start) - n + 1)}
-            documents.append(runs | {(WORD, word) for word in set(row)})
+            pairs = {(PAIR, f"{first} {second}") for first, second in itertools.pairwise(row)}
+            documents.append(runs | pairs | {(WORD, word) for word in set(row)})
     return documents
 
 
 def _split(graph: GraphBuilder, name: str) -> tuple[str, str]:
     """The lower-cased text, and its words. The frame keeps every tensor from being empty."""
     framed = graph.op("StringConcat", np.array(["\x02 "], object), graph.input(name, object))
-    framed = graph.op("StringConcat", framed, np.array(["  "], object))
+    framed = graph.op("StringConcat", framed, np.array([" \x04"], object))
     lowered = graph.op("StringNormalizer", framed, case_change_action="LOWER", locale="C.UTF-8")
     words = _tokenize(graph, lowered, tokenexp=WORD_PATTERN)
     return lowered, graph.columns(words, 0, MAX_WORDS)
@@ -80,13 +83,15 @@ def _tokenize(graph: GraphBuilder, strings: str, **how: Any) -> str:
 
 
 def _look_up(graph: GraphBuilder, name: str, vocabulary: list[Token]) -> str:
-    """For each word and run of each text, its place in the vocabulary from 1, or 0."""
+    """For each word, pair and run of each text, its place in the vocabulary from 1, or 0."""
     lowered, words = _split(graph, name)
     characters = graph.columns(_tokenize(graph, lowered, separators=[""]), 0, MAX_CHARACTERS)
-    pairs = graph.op("StringConcat", graph.columns(characters, 0, -1), graph.columns(characters, 1, None))
-    fours = graph.op("StringConcat", graph.columns(pairs, 0, -2), graph.columns(pairs, 2, None))
+    twos = graph.op("StringConcat", graph.columns(characters, 0, -1), graph.columns(characters, 1, None))
+    fours = graph.op("StringConcat", graph.columns(twos, 0, -2), graph.columns(twos, 2, None))
+    spaced = graph.op("StringConcat", graph.columns(words, 0, -1), np.array([" "], object))
+    pairs = graph.op("StringConcat", spaced, graph.columns(words, 1, None))
     found = []
-    for length, strings in {WORD: words, 1: characters, 2: pairs, 4: fours}.items():
+    for length, strings in {WORD: words, PAIR: pairs, 1: characters, 2: twos, 4: fours}.items():
         codes = {text: code for code, (own_length, text) in enumerate(vocabulary, 1) if own_length == length}
         found.append(graph.lookup(strings, codes))
     return graph.op("Concat", *found, axis=1)

@@ -30,5 +30,13 @@ def test_past_the_limit_every_word_is_kept_whether_it_is_common_or_rare():
     assert len(every_word) == MAX_TOKENS
     filler = "~ " * 400  # runs of characters are only taken from a text's start
     for word in ["refund", *WORDS[::40]]:
-        [own] = tokens(filler + word) - tokens(filler)
+        [own] = tokens(f"{filler}{word} ~") - tokens(filler)
         assert own in every_word
+
+
+def test_the_order_of_neighbouring_words_counts_past_the_runs_of_characters():
+    filler = "~ " * 400
+    encoder = fit_encoder(pa.table({"text": [f"{filler}not good ~", f"{filler}good , not ~"] * 2}), {"text": "text"})
+    texts = [f"{filler}, ~ not good ~", f"{filler}, ~ good not ~"]
+    first, second = encoder.encode([pa.table({"text": texts})], 2).bag.toarray() > 0
+    assert (first != second).any()
