@@ -10,6 +10,7 @@ import numpy as np
 from labelmill_serving.columns.graph import Encoding, GraphBuilder, floats, ints
 
 WORD_PATTERN = r"[\p{L}\p{M}\p{N}_]+|\S"
+PAIRED_PATTERN = r"[\p{L}\p{M}\p{N}_]+|[\x02\x04]"  # words and the frame: a pair reaches across punctuation
 PAD = "\x03"
 MAX_WORDS = 2000  # of a text, from its start
 MAX_CHARACTERS = 600  # likewise, for runs of characters
@@ -60,22 +61,23 @@ def _tokens_of(texts: np.ndarray, graph: GraphBuilder) -> list[set[Token]]:
     by_length = np.array(sorted(texts, key=len), object)  # a batch is padded to its longest text
     run_lengths = [length for length in WEIGHTS if length > 0]
     documents = []
-    for lowered, words in graph.run_on_texts(by_length, outputs):
-        for text, row in zip(lowered, words, strict=True):
+    for batch in graph.run_on_texts(by_length, outputs):
+        for text, words, paired in zip(*batch, strict=True):
             start = text[:MAX_CHARACTERS]
             runs = {(n, start[i : i + n]) for n in run_lengths for i in range(len(start) - n + 1)}
-            pairs = {(PAIR, f"{first} {second}") for first, second in itertools.pairwise(row)}
-            documents.append(runs | pairs | {(WORD, word) for word in set(row)})
+            pairs = {(PAIR, f"{first} {second}") for first, second in itertools.pairwise(paired)}
+            documents.append(runs | pairs | {(WORD, word) for word in set(words)})
     return documents
 
 
-def _split(graph: GraphBuilder, name: str) -> tuple[str, str]:
-    """The lower-cased text, and its words. The frame keeps every tensor from being empty."""
+def _split(graph: GraphBuilder, name: str) -> tuple[str, str, str]:
+    """The lower-cased text, its words, and those that form pairs. The frame keeps every tensor from being empty."""
     framed = graph.op("StringConcat", np.array(["\x02 "], object), graph.input(name, object))
     framed = graph.op("StringConcat", framed, np.array([" \x04"], object))
     lowered = graph.op("StringNormalizer", framed, case_change_action="LOWER", locale="C.UTF-8")
     words = _tokenize(graph, lowered, tokenexp=WORD_PATTERN)
-    return lowered, graph.columns(words, 0, MAX_WORDS)
+    paired = _tokenize(graph, lowered, tokenexp=PAIRED_PATTERN)
+    return lowered, graph.columns(words, 0, MAX_WORDS), graph.columns(paired, 0, MAX_WORDS)
 
 
 def _tokenize(graph: GraphBuilder, strings: str, **how: Any) -> str:
@@ -84,12 +86,12 @@ def _tokenize(graph: GraphBuilder, strings: str, **how: Any) -> str:
 
 def _look_up(graph: GraphBuilder, name: str, vocabulary: list[Token]) -> str:
     """For each word, pair and run of each text, its place in the vocabulary from 1, or 0."""
-    lowered, words = _split(graph, name)
+    lowered, words, paired = _split(graph, name)
     characters = graph.columns(_tokenize(graph, lowered, separators=[""]), 0, MAX_CHARACTERS)
     twos = graph.op("StringConcat", graph.columns(characters, 0, -1), graph.columns(characters, 1, None))
     fours = graph.op("StringConcat", graph.columns(twos, 0, -2), graph.columns(twos, 2, None))
-    spaced = graph.op("StringConcat", graph.columns(words, 0, -1), np.array([" "], object))
-    pairs = graph.op("StringConcat", spaced, graph.columns(words, 1, None))
+    spaced = graph.op("StringConcat", graph.columns(paired, 0, -1), np.array([" "], object))
+    pairs = graph.op("StringConcat", spaced, graph.columns(paired, 1, None))
     found = []
     for length, strings in {WORD: words, PAIR: pairs, 1: characters, 2: twos, 4: fours}.items():
         codes = {text: code for code, (own_length, text) in enumerate(vocabulary, 1) if own_length == length}
