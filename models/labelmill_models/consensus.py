@@ -40,6 +40,12 @@ class WeightedVote:
         """
         by_tower = tally(votes, weights, tower, soft)
         confidence = _confidence(np.einsum("rtc->r", by_tower))
+        if NARROW:
+            cov = np.array([(votes == k).sum(axis=0) for k in range(len(weights))]) + FEW_ROWS
+            tot = np.einsum("rtc->r", by_tower)
+            by_tower = tally(votes, weights * cov ** (-NARROW * balance), tower, soft)
+            by_tower *= (tot / np.maximum(np.einsum("rtc->r", by_tower), 1e-12))[:, None, None]
+        tot = np.einsum("rtc->r", by_tower)
         by_tower *= _class_weights(np.einsum("rtc->c", by_tower, dtype=np.float64), balance * PRE)
         by_class = np.einsum("rtc->rc", by_tower)
         by_class /= np.maximum(np.einsum("rc->r", by_class), 1e-12)[:, None]
@@ -54,6 +60,14 @@ class WeightedVote:
         labels = np.repeat(consensus[:, None], by_tower.shape[1], axis=1)
         np.divide(to_outputs(by_tower), tower_total[:, :, None], out=labels, where=tower_total[:, :, None] > 0)
         shares = np.maximum(by_class.sum(axis=0, dtype=np.float64) / confidence.sum(), MIN_SHARE)
+        if SMOOTH:
+            s = SMOOTH * balance * float(tot @ tot / tot.sum())
+            keep = (tot / (tot + s + 1e-12))[:, None]
+            prior = to_outputs(shares / shares.sum()).astype(np.float32)
+            consensus = prior + keep * (consensus - prior)
+            labels = prior + keep[:, :, None] * (labels - prior)
+        if NEUTRAL:
+            confidence = np.maximum(confidence, NEUTRAL * balance * confidence[confidence > 0].mean())
         return cls(
             labels=labels,
             tower_share=tower_total / np.maximum(np.einsum("rt->r", tower_total), 1e-12)[:, None],
@@ -74,6 +88,9 @@ class WeightedVote:
 
 
 PRE = 1
+NARROW = 0
+SMOOTH = 0
+NEUTRAL = 0
 
 
 def tally(votes: np.ndarray, weights: np.ndarray, group: np.ndarray, soft: Soft | None = None) -> np.ndarray:

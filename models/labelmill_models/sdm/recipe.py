@@ -26,6 +26,7 @@ ALPHA = 1.0
 BETA = 8.0
 COGNITION = Settings(epochs=10, smoothing=0.7, temperature=None)  # q comes from `assess`, and not from Eq. 9
 MAX_TOWERS = 8
+CENTRE = 0.5
 STUDENT_HIDDEN = 16
 STUDENT_BUDGET_SHARE = 0.5
 RESCALING_ROWS = 20_000
@@ -46,7 +47,8 @@ class Recipe(Preset):
         trust = assess(features, labels, unvoted)
         vote_weights, tower = _weights_and_towers(all_votes, trust)
         vote = WeightedVote.count(all_votes, vote_weights, tower, labels.soft, trust.balance)
-        quality = vote.confidence @ vote.tower_share / vote.confidence.sum()
+        quality = vote.confidence @ vote.tower_share
+        quality /= quality.sum()
 
         network = defaults.start_network(features, vote.shares, run.seed, towers=len(quality))
         averages = self._train_towers(network, features, vote, quality, trust.ridge, run)
@@ -136,6 +138,8 @@ def _rescale_to_consensus(
     # The estimate needs labelled rows that are typical of their class, which those that a rule picks are not.
     shares = estimate_shares(slope * logits + offset, vote.consensus[rows], vote.confidence[rows])
     offset += (1 - balance) * (logits_of(shares) - logits_of(vote.shares))
+    if logits.shape[1] > 1:
+        offset = (1 - balance) * offset - balance * CENTRE * slope * logits.mean(axis=0)
     return Ensemble.of([network], slope * quality, offset)
 
 
