@@ -32,7 +32,7 @@ def read_delimited(text: str, name: str, keys: Sequence[str]) -> pa.Table:
     # A last row was cut off if it is shorter than all others, or shorter than any and has no line ending.
     expected = min(others, default=0) if text[-1] in "\r\n" else max(others, default=len(cells))
     if last < expected:
-        raise InputError(f"{name} ends inside a row. Expected {expected} columns, got {last}. Write it again.")
+        raise InputError(f"{name} ends inside a row. Expected {expected} columns, got {last}. Write it whole.")
     if short := rows[len(cells) - 1].null_count:
         log.warning("%s: %d rows stop before the last column. Their other cells are read as empty.", name, short)
     return pa.table({column: rows[position].fill_null("") for position, column in kept.items()})
