@@ -19,7 +19,7 @@ ENV PYTHONUNBUFFERED=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 RUN --mount=from=wheel,source=/dist,target=/dist \
     python -m pip install --no-cache-dir --constraint /dist/requirements.txt \
-    "$(ls /dist/*.whl)[train,kubeflow,mlflow,s3,http,sql]" "$TENSORFLOW"
+    "$(ls /dist/*.whl)[train,text,kubeflow,mlflow,s3,http,sql]" "$TENSORFLOW"
 RUN UV_NO_CACHE=1 python -m labelmill.validate /opt/tfdv
 RUN useradd --uid 10001 --create-home labelmill
 USER 10001
@@ -33,7 +33,7 @@ ENV PYTHONUNBUFFERED=1 \
     LABELMILL_REPOSITORY=/models \
     LABELMILL_HOST=0.0.0.0
 RUN --mount=from=wheel,source=/dist,target=/dist \
-    python -m pip install --no-cache-dir --constraint /dist/requirements.txt /dist/*.whl
+    python -m pip install --no-cache-dir --constraint /dist/requirements.txt "$(ls /dist/*.whl)[text]"
 RUN useradd --uid 10001 --create-home labelmill
 USER 10001
 EXPOSE 8000

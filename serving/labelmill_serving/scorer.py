@@ -1,17 +1,18 @@
 """Runs an exported model with ONNX Runtime."""
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import onnxruntime as ort
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
 from labelmill_serving.columns import Column, feeds
+from labelmill_serving.embedding import TEXT_ENCODER_KEY, Embeddings, TextEncoder, open_embeddings
 from labelmill_serving.errors import DamagedError, InputError
+from labelmill_serving.sessions import open_session as open_session
+from labelmill_serving.sessions import usable_cores as usable_cores
 
 COLUMNS_KEY = "labelmill.columns"
 CLASSES_KEY = "labelmill.classes"
@@ -24,19 +25,6 @@ BATCH_CHARACTERS = 2_000_000
 def as_scores(probabilities: np.ndarray) -> np.ndarray:
     """(rows, classes) as a model's file gives them: whole, or for two classes the second's alone, as (rows,)."""
     return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def open_session(model: bytes, threads: int | None = None) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    # Left to itself, ONNX Runtime counts the host's cores and pins threads to ones we may not use.
-    options.intra_op_num_threads = threads or min(usable_cores(), 8)
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 4  # failures arrive as exceptions
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def batches(inputs: dict[str, np.ndarray], columns: list[Column]) -> Iterator[dict[str, np.ndarray]]:
@@ -54,15 +42,19 @@ def batches(inputs: dict[str, np.ndarray], columns: list[Column]) -> Iterator[di
 
 
 class Scorer:
-    """An exported model, ready to score raw columns. The ONNX file is all that it needs.
+    """An exported model, ready to score raw columns.
+
+    The ONNX file is all that it needs, unless the model has a text encoder: that one's files must lie beside it.
 
     Args:
         path: A version's `model.onnx`.
         threads: How many threads score one batch. By default, the usable cores up to 8.
+        cache: A file in which to keep the text encoder's vectors. With one, the encoder may also use a GPU.
 
     Attributes:
         columns: The columns that the model needs, each with its `name` and `kind`.
         classes: The classes' names, or an empty list if its two have none.
+        text_encoder: Its `name`, `revision` and `width`, or None if the model has none.
 
     Example:
         >>> scorer = Scorer(".labelmill/models/churn/4/model.onnx")  # doctest: +SKIP
@@ -70,20 +62,26 @@ class Scorer:
         array([0.73, 0.08], dtype=float32)
     """
 
-    def __init__(self, path: str | Path, threads: int | None = None) -> None:
+    def __init__(self, path: str | Path, threads: int | None = None, cache: Path | None = None) -> None:
         content = Path(path).read_bytes()
         try:
             self._session = open_session(content, threads)
-            described = self._session.get_modelmeta().custom_metadata_map[COLUMNS_KEY]
+            properties = self._session.get_modelmeta().custom_metadata_map
+            described = properties[COLUMNS_KEY]
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise DamagedError(
                 f"{path} does not load as a labelmill model ({error}). Restore it, or roll back."
             ) from error
-        self.classes: list[str] = json.loads(self._session.get_modelmeta().custom_metadata_map.get(CLASSES_KEY, "[]"))
+        self.classes: list[str] = json.loads(properties.get(CLASSES_KEY, "[]"))
         try:
             self.columns = COLUMNS.validate_json(described)
+            encoder = properties.get(TEXT_ENCODER_KEY)
+            self.text_encoder = TextEncoder.model_validate_json(encoder) if encoder else None
         except ValidationError as error:
             raise InputError(f"{path} has columns that this labelmill cannot read. Upgrade labelmill.") from error
+        self._embeddings: Embeddings | None = None
+        if self.text_encoder:
+            self._embeddings = open_embeddings(self.text_encoder, Path(path).parent, self.columns, cache, threads)
 
     def score(self, table: pa.Table, first_row: int = 1) -> np.ndarray:
         """Scores in [0, 1], for a table of raw values: (rows,), or (rows, classes) for more than two classes.
@@ -95,6 +93,9 @@ class Scorer:
 
     def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         """Scores as `score` gives them, for arrays that already have the inputs' names, types and shapes."""
-        parts = [self._session.run(["score"], batch)[0] for batch in batches(inputs, self.columns)]
+        parts = [self._run_batch(batch) for batch in batches(inputs, self.columns)]
         empty = as_scores(np.empty((0, len(self.classes) or 2), np.float32))
         return parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
+
+    def _run_batch(self, batch: dict[str, np.ndarray]) -> np.ndarray:
+        return self._session.run(["score"], self._embeddings.added_to(batch) if self._embeddings else batch)[0]

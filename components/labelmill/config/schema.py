@@ -20,9 +20,10 @@ else:
 
 
 class Columns(_KindLists):
-    """A list of columns under each kind's name, and those to ignore."""
+    """A list of columns under each kind's name, those to ignore, and a pretrained encoder for the texts."""
 
     ignore: list[str] = []
+    text_encoder: str | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _one_kind_each(self) -> Self:
@@ -159,6 +160,11 @@ class Config(Section):
         return self._folder / Path(self.store).expanduser()
 
     @property
+    def embeddings_path(self) -> Path:
+        """The file that caches the text encoder's vectors."""
+        return self.store_path / "encoders" / self.name / "embeddings.sqlite"
+
+    @property
     def repository(self) -> Repository:
         """The project's model versions, and their history."""
-        return Repository(self.store_path / "models" / self.name)
+        return Repository(self.store_path / "models" / self.name, cache=self.embeddings_path)

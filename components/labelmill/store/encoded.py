@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from labelmill.config import Config
 from labelmill.store.fingerprints import fingerprint
 from labelmill.store.slots import Output, Slot
+from labelmill.store.text_encoder import text_encoder_key
 from labelmill.store.verdict import Verdict
 from labelmill_serving.columns import Column
 
@@ -30,7 +31,7 @@ ENCODE = Slot("encode", Encoded, "encode")
 
 
 def encoder_key(config: Config, verdict: Verdict) -> str:
-    return fingerprint(verdict.data_key, config.data.unvoted, "encoder")
+    return fingerprint(verdict.data_key, config.data.unvoted, "encoder", *text_encoder_key(config))
 
 
 def encode_key(encoder: Output[FittedEncoder]) -> str:

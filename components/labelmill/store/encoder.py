@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import onnx
@@ -14,8 +15,16 @@ from labelmill.store.encoded import FittedEncoder
 from labelmill.store.matrices import Matrices
 from labelmill.store.slots import Output
 from labelmill_serving.columns import Column, feeds
+from labelmill_serving.embedding import (
+    TEXT_ENCODER_FILES,
+    TEXT_ENCODER_KEY,
+    Embeddings,
+    TextEncoder,
+    embedding_inputs,
+    open_embeddings,
+)
 from labelmill_serving.repository import CATEGORIES_FILE, Categories
-from labelmill_serving.repository.files import sha256
+from labelmill_serving.repository.files import link_or_copy, sha256
 from labelmill_serving.scorer import batches, open_session
 
 if TYPE_CHECKING:
@@ -23,6 +32,14 @@ if TYPE_CHECKING:
 
 PREFIX = "labelmill/"  # of every tensor but the inputs and the score
 GRAPH_FILE = "encoder.onnx"
+
+
+class Pretrained(NamedTuple):
+    """A text encoder, the folder that holds its files, and the file that caches its vectors."""
+
+    encoder: TextEncoder
+    folder: Path
+    cache: Path | None = None
 
 
 @dataclass
@@ -34,10 +51,23 @@ class Encoder:
     widths: tuple[int, int]  # dense values, and tokens in the vocabulary
     categories: dict[str, list[str]] = field(repr=False)  # the values that it knows, by column
     spellings: dict[str, list[str]] = field(repr=False)  # other values that stand for those
+    pretrained: Pretrained | None = None  # gives the graph a vector for each text
 
     @property
     def outputs(self) -> list[str]:
         return [output.name.removeprefix(PREFIX) for output in self.model.graph.output]
+
+    @cached_property
+    def _embeddings(self) -> Embeddings | None:
+        if self.pretrained is None:
+            return None
+        return open_embeddings(self.pretrained.encoder, self.pretrained.folder, self.columns, self.pretrained.cache)
+
+    def expect(self, tables: Iterable[pa.Table]) -> None:
+        """Be told of all the rows that are to be encoded, so that the log can say how far the text encoder is."""
+        if self._embeddings:
+            texts = [column for column in self.columns if column.input in embedding_inputs(self.columns)]
+            self._embeddings.expect(feeds(table, texts, strict=False) for table in tables)
 
     def transform(self, tables: Iterable[pa.Table], rows: int, dtype: type = np.float32) -> "Features":
         """`encode`, as the estimators take it."""
@@ -55,7 +85,7 @@ class Encoder:
         start = 0
         for table in tables:
             for batch in batches(feeds(table, self.columns, strict=False), self.columns):
-                results = session.run(None, batch)
+                results = session.run(None, self._embeddings.added_to(batch) if self._embeddings else batch)
                 encoded = dict(zip(self.outputs, results, strict=True))
                 end = start + len(results[0])
                 if width:
@@ -67,23 +97,34 @@ class Encoder:
 
     def save(self, folder: Path) -> FittedEncoder:
         (folder / GRAPH_FILE).write_bytes(self.model.SerializeToString())
-        self.save_categories(folder)
+        self.save_companions(folder)
         dense, vocabulary = self.widths
         checksum = sha256(folder / GRAPH_FILE)
         return FittedEncoder(checksum=checksum, columns=self.columns, dense=dense, vocabulary=vocabulary)
 
-    def save_categories(self, folder: Path) -> None:
+    def save_companions(self, folder: Path) -> None:
+        """The files that go with the graph, and with any model that begins with it."""
         Categories(known=self.categories, spellings=self.spellings).write(folder / CATEGORIES_FILE)
+        if self.pretrained:
+            for name in TEXT_ENCODER_FILES:
+                link_or_copy(self.pretrained.folder / name, folder / name)
 
     @classmethod
-    def load(cls, stored: Output[FittedEncoder]) -> "Encoder":
+    def load(cls, stored: Output[FittedEncoder], cache: Path | None = None) -> "Encoder":
+        """`cache` is the file that keeps the text encoder's vectors."""
         categories = Categories.read(stored.folder / CATEGORIES_FILE)
+        model = onnx.load(stored.folder / GRAPH_FILE)
+        pretrained = None
+        for entry in model.metadata_props:
+            if entry.key == TEXT_ENCODER_KEY:
+                pretrained = Pretrained(TextEncoder.model_validate_json(entry.value), stored.folder, cache)
         return cls(
-            model=onnx.load(stored.folder / GRAPH_FILE),
+            model=model,
             columns=stored.result.columns,
             widths=(stored.result.dense, stored.result.vocabulary),
             categories=categories.known,
             spellings=categories.spellings,
+            pretrained=pretrained,
         )
 
 

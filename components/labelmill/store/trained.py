@@ -8,6 +8,7 @@ from labelmill.config import Config
 from labelmill.config.methods import BASELINES, METHODS, TEACHER
 from labelmill.store.fingerprints import fingerprint
 from labelmill.store.slots import Output, Slot
+from labelmill.store.text_encoder import text_encoder_key
 from labelmill.store.verdict import Verdict
 
 STUDENT = "student"
@@ -70,7 +71,8 @@ def train_key(config: Config, verdict: Verdict, method: str) -> str:
     """`method` is a method's name, or `STUDENT`."""
     preset = config.train.preset if method in (TEACHER.name, STUDENT) else None
     classes = [config.data.classes] if config.data.classes else []
-    return fingerprint(verdict.data_key, config.seed, config.data.unvoted, method, preset, *classes)
+    encoder = text_encoder_key(config)
+    return fingerprint(verdict.data_key, config.seed, config.data.unvoted, method, preset, *classes, *encoder)
 
 
 def export_key(config: Config, verdict: Verdict) -> str:

@@ -3,12 +3,15 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+import onnx
 import pyarrow as pa
 
+from labelmill.steps.encode.embedded import encode_embeddings
 from labelmill.steps.encode.graph import GraphOutput, OnnxGraph
-from labelmill.store.encoder import PREFIX, Encoder
+from labelmill.store.encoder import PREFIX, Encoder, Pretrained
 from labelmill_serving.columns import CLEANING, KINDS, Column, Kind
 from labelmill_serving.columns.graph import Encoding
+from labelmill_serving.embedding import TEXT_ENCODER_KEY
 
 VOCABULARY_BUDGET = 100_000  # tokens in all, whatever the number of columns
 
@@ -19,6 +22,7 @@ def fit_encoder(
     declared: Collection[str] = (),
     widths: Mapping[str, int] | None = None,
     days: np.ndarray | None = None,
+    pretrained: Pretrained | None = None,
 ) -> Encoder:
     """Fit an encoder on a table of training rows.
 
@@ -28,6 +32,7 @@ def fit_encoder(
         declared: The categories that are taken as they are written.
         widths: How many numbers each vector has. By default, as many as most of its values have.
         days: The day that each row is from. By default, all are from one.
+        pretrained: A text encoder, whose vectors are used beside the texts' bags.
 
     >>> encoder = fit_encoder(pa.table({"plan": ["pro", "pro", "free"]}), {"plan": "categorical"})
     >>> encoder.encode([pa.table({"plan": ["free", "new"]})], rows=2).dense.tolist()
@@ -60,6 +65,8 @@ def fit_encoder(
     for own_kind in KINDS.values():
         if own := {column.input: values[column.input] for column in columns if column.kind == own_kind.name}:
             own_kind.encode(own, encoding)
+    if pretrained:
+        encode_embeddings(pretrained.encoder, columns, encoding)
 
     outputs = []
     width = sum(block.width for block in encoding.dense)
@@ -71,13 +78,17 @@ def fit_encoder(
         weights = graph.op("Concat", *encoding.weights, axis=1)
         outputs.append(GraphOutput(f"{PREFIX}tokens", tokens, np.int32, ["rows", "tokens"]))
         outputs.append(GraphOutput(f"{PREFIX}weights", weights, np.float32, ["rows", "tokens"]))
+    model = graph.model(outputs)
+    if pretrained:
+        onnx.helper.set_model_props(model, {TEXT_ENCODER_KEY: pretrained.encoder.model_dump_json()})
     names = {column.input: column.name for column in columns}
     return Encoder(
-        model=graph.model(outputs),
+        model=model,
         columns=columns,
         widths=(width, encoding.vocabulary if encoding.tokens else 0),
         categories={names[own_input]: known for own_input, known in encoding.categories.items()},
         spellings={names[own_input]: others for own_input, others in encoding.spellings.items() if others},
+        pretrained=pretrained,
     )
 
 

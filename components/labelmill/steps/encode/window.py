@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from labelmill.steps.encode.fitting import fit_encoder
 from labelmill.store.encoded import Encoded, FittedEncoder
-from labelmill.store.encoder import Encoder
+from labelmill.store.encoder import Encoder, Pretrained
 from labelmill.store.matrices import EncodedWindow
 from labelmill.store.slots import Output
 from labelmill.store.verdict import Verdict
@@ -23,7 +23,9 @@ BAG_BYTES = 8 * 300  # for each long value of a row, roughly
 CLASS_BYTES = 100  # for each class of a row: the towers' targets and logits, in training
 
 
-def fit_on_window(window: Window, verdict: Verdict, unvoted: str, folder: Path) -> FittedEncoder:
+def fit_on_window(
+    window: Window, verdict: Verdict, unvoted: str, pretrained: Pretrained | None, folder: Path
+) -> FittedEncoder:
     pa.default_memory_pool().release_unused()  # what ingest read
     rows = window.training
     if not _has_two_classes(rows.votes(window.sources), unvoted):
@@ -34,11 +36,11 @@ def fit_on_window(window: Window, verdict: Verdict, unvoted: str, folder: Path) 
     rows = rows.sample(min(ENCODER_ROWS, VECTOR_CELLS // max(sum(verdict.widths.values()), 1)))
     table = rows.features(verdict.kinds, verdict.declared)
     days = rows.dates().to_numpy(zero_copy_only=False)
-    return fit_encoder(table, verdict.kinds, verdict.declared, verdict.widths, days).save(folder)
+    return fit_encoder(table, verdict.kinds, verdict.declared, verdict.widths, days, pretrained).save(folder)
 
 
-def encode_window(window: Window, fitted: Output[FittedEncoder], classes: int, folder: Path) -> Encoded:
-    encoder = Encoder.load(fitted)
+def encode_window(window: Window, fitted: Output[FittedEncoder], classes: int, cache: Path, folder: Path) -> Encoded:
+    encoder = Encoder.load(fitted, cache)
     names = [column.name for column in encoder.columns]
     rows = window.training
     most = _rows_that_fit(encoder, len(window.sources), classes)
@@ -46,6 +48,7 @@ def encode_window(window: Window, fitted: Output[FittedEncoder], classes: int, f
         log.warning("Training on %d of the window's %d rows, which is what fits in 2 GiB.", most, len(rows))
         rows = rows.where(rows.sample_mask(most) | (rows.gold >= 0))
     dtype = np.float32 if len(rows) < most // 4 else np.float16
+    encoder.expect(table for some in [rows, *window.for_the_gate.values()] for table in some.batches(names))
     EncodedWindow(
         training=encoder.encode(rows.batches(names), len(rows), dtype),
         votes=rows.votes(window.sources),

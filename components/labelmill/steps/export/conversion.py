@@ -28,6 +28,7 @@ def to_onnx(encoder: Encoder, student: Student, classes: Sequence[str] = ()) -> 
         merged, ir_version=encoder.model.ir_version, opset_imports=encoder.model.opset_import, producer_name="labelmill"
     )
     described = {COLUMNS_KEY: COLUMNS.dump_json(encoder.columns).decode(), CLASSES_KEY: json.dumps(list(classes))}
+    described |= {entry.key: entry.value for entry in encoder.model.metadata_props}
     onnx.helper.set_model_props(model, described)
     onnx.checker.check_model(model)
     return model

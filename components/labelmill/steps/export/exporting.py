@@ -20,6 +20,7 @@ from labelmill.store.window import open_window
 from labelmill_models import Student
 from labelmill_serving import Scorer
 from labelmill_serving.columns import Column, cleaned
+from labelmill_serving.embedding import WEIGHTS_FILE
 from labelmill_serving.repository import METADATA_FILE, MODEL_FILE, REFERENCE_FILE, TRAINED_FILE, Metadata
 from labelmill_serving.repository.files import sha256
 from labelmill_serving.scorer import TOLERANCE, as_scores
@@ -38,23 +39,25 @@ def export_student(
     trained: Output[Trained],
     folder: Path,
 ) -> Exported:
-    encoder = Encoder.load(fitted)
+    encoder = Encoder.load(fitted, config.embeddings_path)
     student = Student.load(trained.folder / MODEL)
     path = folder / MODEL_FILE
     path.write_bytes(to_onnx(encoder, student, config.data.classes).SerializeToString())
+    encoder.save_companions(folder)
 
     sample = open_window(config, verdict).rows.sample(CHECKED_ROWS)
     real = pa.concat_tables(cleaned(table, encoder.columns) for table in sample.batches(verdict.kinds))
     rows = pa.concat_tables([_extreme_rows(encoder.columns, real.schema), real])
     expected = as_scores(student.predict_proba(encoder.transform([rows], len(rows))))
-    difference = check_export(path, rows, expected)
+    difference = check_export(path, rows, expected, config.embeddings_path)
+    if encoder.pretrained:  # as a server will: afresh, on the CPU
+        difference = max(difference, check_export(path, rows[:REFERENCE_ROWS], expected[:REFERENCE_ROWS]))
 
     reference = rows[:REFERENCE_ROWS].rename_columns([column.input for column in encoder.columns])
     pq.write_table(
         reference.append_column("score", pa.array(expected[:REFERENCE_ROWS].tolist())), folder / REFERENCE_FILE
     )
     np.save(folder / TRAINED_FILE, np.unique(training_keys(encoded.folder)))
-    encoder.save_categories(folder)
     Metadata(
         name=config.name,
         date=max(verdict.window),
@@ -62,6 +65,7 @@ def export_student(
         sha256=sha256(path),
         columns=encoder.columns,
         classes=config.data.classes,
+        text_encoder=encoder.pretrained.encoder if encoder.pretrained else None,
         trained_days=list(verdict.window),
         trained_rows=encoded.result.rows,
         parameters=student.n_parameters_,
@@ -71,12 +75,14 @@ def export_student(
     ).write(folder / METADATA_FILE)
     size = path.stat().st_size
     log.info("export: %d kB, within %.0e of Keras on %d rows", size // 1000, difference, len(rows))
+    if encoder.pretrained:
+        log.info("export: the text encoder beside it takes %d kB", (folder / WEIGHTS_FILE).stat().st_size // 1000)
     return Exported(checked_rows=len(rows), largest_difference=difference, size=size)
 
 
-def check_export(path: Path, rows: pa.Table, expected: np.ndarray) -> float:
+def check_export(path: Path, rows: pa.Table, expected: np.ndarray, cache: Path | None = None) -> float:
     """The largest difference between Keras's scores and those of the file, loaded afresh."""
-    difference = float(np.abs(Scorer(path).score(rows) - expected).max())
+    difference = float(np.abs(Scorer(path, cache=cache).score(rows) - expected).max())
     if not difference <= TOLERANCE:
         raise StepError(
             f"the ONNX file and Keras differ by {difference:.1e} on {len(rows)} rows; the limit is {TOLERANCE}. "
