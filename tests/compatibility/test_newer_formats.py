@@ -10,7 +10,7 @@ from synthetic import DAYS
 )
 def test_a_newer_format_is_refused_and_left_alone(trained, pattern):
     (path,) = trained.config.store_path.glob(pattern)
-    path.write_text(json.dumps({"format": 2, "anything": []}))
+    path.write_text(json.dumps({"format": 99, "anything": []}))
     before = trained.snapshot()
     assert "Upgrade labelmill" in trained.run(DAYS[1], status=2)["reason"]
     assert trained.snapshot() == before

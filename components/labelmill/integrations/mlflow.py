@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from labelmill.config import Config
 from labelmill.errors import need_extras
 from labelmill.store.fingerprints import digest
 from labelmill.store.outcome import Outcome
+from labelmill_serving.embedding import TEXT_ENCODER_FILES
 from labelmill_serving.repository import MODEL_FILE
 
 log = logging.getLogger(__name__)
@@ -114,4 +116,7 @@ class _Mirror:
             model = onnx.load(self._config.repository.folder(version) / MODEL_FILE)
             folder = f"{scratch}/model"
             mlflow.onnx.save_model(model, folder, pip_requirements=["onnx", "onnxruntime"], save_as_external_data=False)
+            if self._config.repository.metadata(version).text_encoder:
+                for name in TEXT_ENCODER_FILES:
+                    shutil.copyfile(self._config.repository.folder(version) / name, Path(folder) / name)
             self.client.log_artifacts(run, folder, "model")

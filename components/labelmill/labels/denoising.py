@@ -49,7 +49,7 @@ class Denoiser:
         self.version = _version_of(config, exported.fingerprint)  # None until the gate has seen it
         self.learned = student.learned
         self.shares = {name: source.weight for name, source in student.sources.items()}
-        self._scorer = Scorer(exported.folder / MODEL_FILE)
+        self._scorer = Scorer(exported.folder / MODEL_FILE, cache=config.embeddings_path)
         if date is None and history.deployed and _is_rejected(history, self.version):
             self._use_version(config, history.deployed)
         self.sources = list(self.learned)

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,6 +18,8 @@ FORMAT = 1
 class Document(BaseModel):
     """A JSON file in the store or the model repository."""
 
+    NEWEST: ClassVar[int] = FORMAT  # the last format that this kind of document has
+
     format: int = FORMAT
 
     @classmethod
@@ -24,9 +27,10 @@ class Document(BaseModel):
         try:
             fields = json.loads(path.read_bytes())
             found = fields.get("format") if isinstance(fields, dict) else None
-            if isinstance(found, int) and found > FORMAT:
+            if isinstance(found, int) and found > cls.NEWEST:
                 raise InputError(
-                    f"{path} has format {found}, and this labelmill reads formats up to {FORMAT}. Upgrade labelmill."
+                    f"{path} has format {found}, and this labelmill reads formats up to {cls.NEWEST}. "
+                    "Upgrade labelmill."
                 )
             if found is None:
                 raise DamagedError(f"{path} is damaged (it has no format number). Restore it from a backup.")
@@ -52,6 +56,14 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         draft.unlink(missing_ok=True)
     flush(path.parent)
+
+
+def link_or_copy(source: Path, path: Path) -> None:
+    """For a large file that never changes: a hard link takes no space, and outlives its source."""
+    try:
+        path.hardlink_to(source)
+    except OSError:  # not every volume has them
+        shutil.copyfile(source, path)
 
 
 def publish_folder(draft: Path, path: Path) -> None:

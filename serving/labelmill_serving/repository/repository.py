@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from labelmill_serving.embedding import TEXT_ENCODER_FILES
 from labelmill_serving.errors import DamagedError, InputError
-from labelmill_serving.repository.files import publish_folder, sha256, write_atomically
+from labelmill_serving.repository.files import link_or_copy, publish_folder, sha256, write_atomically
 from labelmill_serving.repository.history import Event, History
 from labelmill_serving.repository.version import METADATA_FILE, MODEL_FILE, TRAINED_FILE, Metadata
 from labelmill_serving.scorer import Scorer
@@ -23,6 +24,7 @@ class Repository:
 
     Args:
         path: The folder, which is `<store>/models/<name>` in a project. It need not exist yet.
+        cache: As for `Scorer`.
 
     Example:
         >>> repository = Repository(".labelmill/models/example")
@@ -32,8 +34,9 @@ class Repository:
         Once a model is deployed, `repository.scorer(repository.require_deployed())` loads it.
     """
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, cache: Path | None = None) -> None:
         self.path = Path(path)
+        self._cache = cache
 
     def history(self) -> History:
         """Every decision so far, and the version that is deployed."""
@@ -72,7 +75,7 @@ class Repository:
             raise DamagedError(
                 f"{model} has changed since it was exported. Run its day again to restore it, or roll back."
             )
-        return Scorer(model, threads)
+        return Scorer(model, threads, self._cache)
 
     def trained_keys(self, version: str) -> np.ndarray:
         """The keys of the ids that the version was trained on."""
@@ -104,7 +107,8 @@ class Repository:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             for file in source.iterdir():
-                shutil.copyfile(file, draft / file.name)
+                copy = link_or_copy if file.name in TEXT_ENCODER_FILES else shutil.copyfile
+                copy(file, draft / file.name)
             publish_folder(draft, self.path / version)
             return version
 

@@ -1,10 +1,12 @@
 """The files of one version."""
 
 import datetime as dt
+from typing import ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from labelmill_serving.columns import Column
+from labelmill_serving.embedding import TextEncoder
 from labelmill_serving.repository.files import Document
 from labelmill_serving.repository.history import now
 
@@ -29,6 +31,8 @@ class Categories(Document):
 class Metadata(Document):
     """What is known of one version when it is exported."""
 
+    NEWEST: ClassVar[int] = 2
+
     name: str
     date: dt.date
     created_at: dt.datetime = Field(default_factory=now)
@@ -36,9 +40,17 @@ class Metadata(Document):
     sha256: str
     columns: list[Column]
     classes: list[str] = []
+    text_encoder: TextEncoder | None = None
     trained_days: list[dt.date]
     trained_rows: int
     parameters: int
     calibrated: bool  # if not, scores rank rows and are not probabilities
     score_quantiles: dict[str, float]
     source_weights: dict[str, float]
+
+    @model_validator(mode="after")
+    def _format_that_it_needs(self) -> Self:
+        """A release that reads only format 1 could not score this version, so it must refuse it."""
+        if self.text_encoder:
+            self.format = 2
+        return self

@@ -43,7 +43,7 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
     def work(folder: Path) -> Evaluation:
         window = open_window(config, verdict)
         repository = config.repository
-        scorers = {"student": Scorer(exported.folder / MODEL_FILE)}
+        scorers = {"student": Scorer(exported.folder / MODEL_FILE, cache=config.embeddings_path)}
         if rival:
             scorers["deployed"] = repository.scorer(rival)
         seen = repository.trained_keys(rival) if rival else np.empty(0, np.uint64)
