@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 CPU_BATCH_TOKENS = 512  # a larger batch is no faster, and its memory is never given back
 GPU_BATCH_TOKENS = 16_384
 INTEGERS = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
-INPUTS = {
+INPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # what each is fed, given the token ids
     "input_ids": np.asarray,
     "attention_mask": np.ones_like,
     "token_type_ids": np.zeros_like,
