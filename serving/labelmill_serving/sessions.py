@@ -1,6 +1,7 @@
 """Opens ONNX Runtime's sessions."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
@@ -14,8 +15,8 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def open_session(model: bytes, threads: int | None = None, gpu: bool = False) -> ort.InferenceSession:
-    """With `gpu`, the model runs on one if ONNX Runtime has one."""
+def open_session(model: bytes | Path, threads: int | None = None, gpu: bool = False) -> ort.InferenceSession:
+    """With `gpu`, the model runs on one if ONNX Runtime has one. A session keeps the bytes that it is given."""
     options = ort.SessionOptions()
     # Left to itself, ONNX Runtime counts the host's cores and pins threads to ones we may not use.
     options.intra_op_num_threads = threads or min(usable_cores(), 8)

@@ -100,6 +100,6 @@ def open_embedder(encoder: TextEncoder, folder: Path, threads: int | None = None
     embedder = _open.get(key)
     if embedder is None:
         tokenizer = open_tokenizer(folder / TOKENIZER_FILE, encoder.max_tokens)
-        session = open_session((folder / WEIGHTS_FILE).read_bytes(), threads, gpu)
+        session = open_session(folder / WEIGHTS_FILE, threads, gpu)
         embedder = _open[key] = Embedder(encoder, tokenizer, session)
     return embedder
