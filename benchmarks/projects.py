@@ -63,16 +63,17 @@ class Task:
         return model.fit(self.features, self.votes, gold, classes=self.classes)
 
 
-def load(project: Path) -> Task:
+def load(project: Path, text_encoder: str | None = None) -> Task:
     """The rows that the pipeline would train on: those set aside for the gate are left out here too."""
     config = load_config(project / "labelmill.yaml")
     with tempfile.TemporaryDirectory() as store:
         skip = config.validation.model_copy(update={"tfdv": "skip"})
-        config = config.model_copy(update={"store": store, "validation": skip})
+        columns = config.columns.model_copy(update={"text_encoder": text_encoder})
+        config = config.model_copy(update={"store": store, "validation": skip, "columns": columns})
         ingest(config, DATE)
         verdict = validate(config, DATE).result
         data = EncodedWindow.load(encode(config, DATE).folder)
-        encoder = Encoder.load(ENCODER.require(config, parse_date(DATE)))
+        encoder = Encoder.load(ENCODER.require(config, parse_date(DATE)), config.embeddings_path)
         rows = open_window(config, verdict).training
         trained_on = rows.where(np.isin(rows.keys, data.keys))
         test = pq.read_table(project / "test.parquet")

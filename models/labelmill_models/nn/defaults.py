@@ -13,7 +13,7 @@ from labelmill_models.nn.penalties import Penalties, Ridge
 TRUNK = 64
 HIDDEN = 32
 EMBEDDING = 4
-INPUT_DROPOUT = 0.15
+INPUT_DROPOUT = 0.3
 DROPOUT = 0.2
 HEAD_SCALE = 0.3  # of Glorot's, so that the first predictions are near the bias
 

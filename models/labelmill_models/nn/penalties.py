@@ -7,7 +7,7 @@ import keras
 
 from labelmill_models.nn.network import Network
 
-MIN_BAG_RIDGE = 1.5
+MIN_BAG_RIDGE = 3.0
 
 
 class Ridge(NamedTuple):

@@ -22,7 +22,7 @@ def families(votes: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
     deviation = np.sqrt(np.maximum(covariance.diagonal(), 1e-9))
     correlation = covariance / np.outer(deviation, deviation)
     family = connected_components(sp.csr_array(np.abs(correlation) > COPY_CORRELATION), directed=False)[1]
-    return family, np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1)
+    return family, np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1), correlation < -COPY_CORRELATION
 
 
 def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:

@@ -25,8 +25,9 @@ SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
 UNCONFIRMED = 0.15  # the share of a source's variance, explained by the features alone, that halves its weight
 PRIOR_GOLD = 50  # the votes on gold rows that it takes to outweigh the other sources
 FLOOR = 0.01
-GLOB = 0
-SUP = 0.0
+BROAD = 1
+RULE_VARIANCE = 0.01
+DESIGN_EFFECT = 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,19 +55,28 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
     votes = labels.votes[rows]
     sample = features[rows]
     counts = _count(votes, labels.classes)
-    family, copies = families(votes, labels.classes)
+    family, copies, mirrors = families(votes, labels.classes)
     volume = counts / copies
     panel = spread(family, volume.sum(axis=0), PANELS)
     smoother = Smoother(sample)
 
+    cast = (votes >= 0).astype(np.float32)[:, :, None]
+    explained = _r2(cast, smoother.predict(cast))
+    is_rule = explained / (explained + RULE_VARIANCE)
+    usual = np.array([np.quantile(row, .5, weights=(row > 0) / copies, method="inverted_cdf") if row.any() else 1 for row in counts])[:, None]
+    prior = np.minimum(1, BROAD * usual / np.maximum(counts, 1e-9)) ** is_rule
+
     weights = np.ones(counts.shape)
     for _ in range(ROUNDS):
-        conflict = _conflict(tally(votes, weights / copies, panel), unvoted)
+        by_panel = tally(votes, (weights + 1e-4) / copies, panel)
+        unconfirmed = _unconfirmed(_margins(by_panel), smoother)[panel]
+        conflict = _conflict(by_panel, unvoted)
         agreement = _agreement(votes, panel, DIRECT * conflict + (1 - DIRECT) * smoother.predict(conflict))
-        weights = _weights(agreement, volume)
+        weights = _weights(agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * is_rule)), volume, prior)
+        overall = _over_classes(agreement, counts)[0]
+        weights *= ~(mirrors & (overall > overall[:, None])).any(axis=1)
     weights = _with_gold(weights, votes, labels.gold[rows], volume)
-    margins = _margins(tally(votes, (weights + 1e-4) / copies, panel))
-    discount = _discount(margins, smoother)[panel]
+    discount = UNCONFIRMED / (UNCONFIRMED + unconfirmed)
     weights = (_relative(weights * discount, volume) + FLOOR) / copies
 
     quality = np.average(weights, axis=0, weights=np.minimum(counts, 10) + 1e-9) * (counts.any(axis=0) + 1e-3)
@@ -75,7 +85,7 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
         quality=quality / quality.sum(),
         family=family,
         agreement=_over_classes(agreement, counts),
-        balance=0.0 if unvoted == "negative" else _balance(votes, discount, (weights * counts).sum(axis=0)),
+        balance=0.0 if unvoted == "negative" else float(np.average(is_rule, weights=(weights * counts).sum(axis=0) + 1e-12)),
         ridge=Probe(sample).best_ridge(_margins(tally(votes, weights, panel)), rows_in_all=len(features)),
     )
 
@@ -117,12 +127,12 @@ def _agreement(votes: np.ndarray, panel: np.ndarray, conflict: np.ndarray) -> Ag
     )
 
 
-def _weights(agreement: Agreement, volume: np.ndarray) -> np.ndarray:
+def _weights(agreement: Agreement, volume: np.ndarray, prior=1) -> np.ndarray:
     """Agreement as a share of the typical one, drawn towards 1 where it is uncertain, and muted where it is slight."""
     typical = _typical(agreement.mean.clip(0), volume)
     prior_variance = (PRIOR_SPREAD * typical) ** 2
     certainty = prior_variance / (prior_variance + agreement.variance)
-    relative = (1 + certainty * (agreement.mean / typical - 1)).clip(0)
+    relative = (prior + certainty * (agreement.mean / typical - prior)).clip(0)
     return _relative(relative**3 / (relative**2 + SLIGHT**2), volume)
 
 
@@ -146,18 +156,11 @@ def _margins(by_panel: np.ndarray) -> np.ndarray:
     return 2 * margins[:, :, 1:] if margins.shape[2] == 2 else margins
 
 
-def _discount(margins: np.ndarray, smoother: Smoother) -> np.ndarray:
+def _unconfirmed(margins: np.ndarray, smoother: Smoother) -> np.ndarray:
     """For each panel. A model averages random errors away, but it learns the errors that follow the features."""
     own = smoother.predict(margins)
     others = own.sum(axis=1, keepdims=True) - own
-    unconfirmed = np.maximum(_r2(margins, own) - _r2(margins, others), 0)
-    return UNCONFIRMED / (UNCONFIRMED + unconfirmed)
-
-
-def _balance(votes: np.ndarray, discount: np.ndarray, load: np.ndarray) -> float:
-    """How often such rules vote for a class says how broad they are, and not how common it is."""
-    abstains = (votes < 0).mean(axis=0) > 0.05
-    return float(np.average(abstains * (1 - discount**8), weights=load + 1e-12))
+    return np.maximum(_r2(margins, own) - _r2(margins, others), 0)
 
 
 def _over_classes(agreement: Agreement, counts: np.ndarray) -> np.ndarray:
@@ -177,8 +180,8 @@ def _r2(values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 def _typical(values: np.ndarray, volume: np.ndarray) -> np.ndarray:
     """The value of the votes that carry most of the weight."""
     load = values * volume
-    axis = None if GLOB else 1
-    return np.maximum((values * load).sum(axis, keepdims=True) / np.maximum(load.sum(axis, keepdims=True), 1e-12), 1e-6)
+    total = np.maximum(load.sum(axis=1, keepdims=True), 1e-12)
+    return np.maximum((values * load).sum(axis=1, keepdims=True) / total, 1e-6)
 
 
 def _relative(values: np.ndarray, volume: np.ndarray) -> np.ndarray:
