@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from labelmill import tables
 from labelmill.config import Config
 from labelmill.config.schema import Data
+from labelmill.labels.columns import with_ids
 from labelmill.tables.names import require_column
 from labelmill.tables.numbers import NumberReader
 from labelmill.tables.records import PRINTED
@@ -18,6 +19,7 @@ from labelmill.tables.writing import write_table
 from labelmill_serving import InputError, Scorer
 from labelmill_serving.columns import Column, as_strings
 from labelmill_serving.columns.column import LEGACY_CLEANING, values_of
+from labelmill_serving.outputs import LABEL, SCORE, outputs
 from labelmill_serving.repository import CATEGORIES_FILE, Categories
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 
 def predict(config: Config, source: str | Path, output: str | Path, version: str | None = None) -> int:
     """Score a table, a batch at a time, and write each row's id, `score` and `version`.
+
+    A model with named classes adds `label`. One with more than two adds `score_<class>`, and `score` is the label's.
 
     Args:
         config: The project.
@@ -68,8 +72,10 @@ def _score_file(
             _warn_of_unseen(file, table, scorer.columns, categories)
         first_row += len(scores)
         as_text = ids_as_text or not (pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type))
-        columns = [as_strings(ids) if as_text else ids, pa.array(scores), pa.repeat(version, len(scores))]
-        yield pa.table(columns, names=[data.id, "score", "version"])
+        found = outputs(scores, scorer.classes)
+        columns = {SCORE: pa.array(found.pop(SCORE)), "version": pa.repeat(version, len(scores))}
+        columns |= {name: pa.array(values, pa.string() if name == LABEL else None) for name, values in found.items()}
+        yield with_ids(data.id, as_strings(ids) if as_text else ids, columns)
 
 
 def _read(file: str, data: Data, columns: list[Column]) -> Iterator[pa.Table]:
