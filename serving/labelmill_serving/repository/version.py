@@ -11,7 +11,7 @@ from labelmill_serving.repository.history import now
 MODEL_FILE = "model.onnx"
 METADATA_FILE = "metadata.json"
 TRAINED_FILE = "trained_keys.npy"
-REFERENCE_FILE = "reference.parquet"  # a few rows under the inputs' names, and the score that Keras gave each
+REFERENCE_FILE = "reference.parquet"  # a few rows under the inputs' names, and the scores that Keras gave them
 CATEGORIES_FILE = "categories.json"
 
 

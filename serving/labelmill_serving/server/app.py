@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 from starlette.types import Receive, Scope, Send
 
+from labelmill_serving.outputs import SCORE, outputs
 from labelmill_serving.scorer import usable_cores
 from labelmill_serving.server.batching import Batcher
 from labelmill_serving.server.deployment import Deployment, Model
@@ -19,7 +20,7 @@ from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.refusal import MAX_BODY_BYTES, RefusalError
 from labelmill_serving.server.routes import build_routes, find_model
 from labelmill_serving.server.tensors import Reply, Request, read_request, write_response
-from labelmill_serving.server.values import read_rows
+from labelmill_serving.server.values import read_rows, write_json
 
 log = logging.getLogger(__name__)
 INFER = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
@@ -86,14 +87,14 @@ class Application:
     async def _score(self, model: Model, body: bytes, headers: Headers, plain_rows: bool) -> Reply:
         def read() -> Request:
             if plain_rows:
-                return Request(read_rows(body, model.scorer.columns), id="", binary_output=False)
-            return read_request(body, headers.get(JSON_LENGTH), model.scorer.columns)
+                return Request(read_rows(body, model.scorer.columns), id="", outputs={})
+            return read_request(body, headers.get(JSON_LENGTH), model.scorer.columns, model.scorer.classes)
 
         def write(request: Request, scores: np.ndarray) -> Reply:
+            found = outputs(scores, model.scorer.classes)
             if plain_rows:
-                response = {"version": model.version, "scores": scores}
-                return Reply(orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY))
-            return write_response(model.name, model.version, request, scores)
+                return Reply(write_json({"version": model.version, "scores": found.pop(SCORE)} | found))
+            return write_response(model.name, model.version, request, found)
 
         def score_unbatched() -> Reply:
             request = read()

@@ -42,7 +42,7 @@ class Model:
         inputs = [column.input for column in scorer.columns]
         names = [column.name for column in scorer.columns]
         rows = reference.select(inputs).rename_columns(names)
-        difference = float(np.abs(scorer.score(rows) - reference["score"].to_numpy()).max())
+        difference = float(np.abs(scorer.score(rows) - np.array(reference["score"].to_pylist())).max())
         if not difference <= TOLERANCE:
             raise DamagedError(f"its reference rows score {difference:.1e} away from what was stored with them")
         stored = Categories.read(folder / CATEGORIES_FILE)

@@ -8,6 +8,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from labelmill_serving.outputs import label_score, likeliest
 from labelmill_serving.server.deployment import Deployment, Model
 
 SCORE_EDGES = np.linspace(0.05, 0.95, 19).round(2)
@@ -26,6 +27,7 @@ class Metrics:
         self._unseen: Counter[str] = Counter()
         self._buckets: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(SCORE_EDGES) + 1))  # by version
         self._sums: dict[str, float] = defaultdict(float)
+        self._labels: dict[str, tuple[list[str], np.ndarray]] = {}  # by version: its classes, and their rows
         latency = Histogram(
             "labelmill_request_seconds", "Time to answer.", ["route"], registry=self.registry, buckets=LATENCY_EDGES
         )
@@ -39,10 +41,14 @@ class Metrics:
 
     def scored(self, model: Model, numbers: np.ndarray, others: dict[str, np.ndarray], scores: np.ndarray) -> None:
         """`numbers` has a row for each numeric column, in the model's order. `others` has the rest, by input."""
-        buckets = np.bincount(SCORE_EDGES.searchsorted(scores), minlength=len(SCORE_EDGES) + 1)
+        given = label_score(scores)
+        buckets = np.bincount(SCORE_EDGES.searchsorted(given), minlength=len(SCORE_EDGES) + 1)
         with self._lock:
             self._buckets[model.version] += buckets
-            self._sums[model.version] += float(scores.sum())
+            self._sums[model.version] += float(given.sum())
+            if classes := model.scorer.classes:
+                _, label_counts = self._labels.setdefault(model.version, (classes, np.zeros(len(classes), int)))
+                label_counts += np.bincount(likeliest(scores), minlength=len(classes))
             is_missing = np.isnan(numbers)
             if is_missing.any():
                 numeric = [column.name for column in model.scorer.columns if column.type.holds_numbers]
@@ -76,6 +82,7 @@ class Metrics:
             requests.add_metric([route, str(status)], count)
         yield requests
         scores = HistogramMetricFamily("labelmill_score", "The scores given.", labels=["version"])
+        labels = CounterMetricFamily("labelmill_labels", "The labels given.", labels=["version", "label"])
         missing = CounterMetricFamily("labelmill_missing_values", "Null or empty values.", labels=["column"])
         unseen = CounterMetricFamily(
             "labelmill_unseen_categories", "Values the model does not know.", labels=["column"]
@@ -86,8 +93,11 @@ class Metrics:
             for version, counts in self._buckets.items():
                 cumulative = list(zip(edges, counts.cumsum(), strict=True))
                 scores.add_metric([version], cumulative, self._sums[version])
+            for version, (classes, counts) in self._labels.items():
+                for name, count in zip(classes, counts.tolist(), strict=True):
+                    labels.add_metric([version, name], count)
             for column in columns:
                 missing.add_metric([column.name], self._missing[column.name])
                 if column.type.has_categories:
                     unseen.add_metric([column.name], self._unseen[column.name])
-        yield from (scores, missing, unseen)
+        yield from (scores, labels, missing, unseen)

@@ -5,10 +5,11 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
+from labelmill_serving.outputs import LABEL, class_score_names
 from labelmill_serving.server.deployment import Model
 from labelmill_serving.server.refusal import MAX_ROWS
 
-_STRING = {"type": "string"}
+_STRING: dict[str, Any] = {"type": "string"}
 _NUMBER = {"type": "number"}
 _INTEGER = {"type": "integer"}
 _ERRORS = {
@@ -26,7 +27,7 @@ def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]
     schema["paths"]["/predict"] = _post(
         "Score plain rows",
         _object({"rows": {**_array(row), "maxItems": MAX_ROWS}}),
-        _object({"version": _STRING, "scores": _array(_NUMBER)}),
+        _object({"version": _STRING, "scores": _array(_NUMBER)} | _class_outputs(model)),
     )
     tensor = _object(
         {"name": _STRING, "shape": _array(_INTEGER), "datatype": _STRING},
@@ -48,6 +49,13 @@ def describe(app: FastAPI, model: Model | None, guarded: bool) -> dict[str, Any]
         schema.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
     return schema
+
+
+def _class_outputs(model: Model | None) -> dict[str, Any]:
+    if not (model and model.scorer.classes):
+        return {}
+    classes = model.scorer.classes
+    return {LABEL: _array(_STRING | {"enum": classes})} | dict.fromkeys(class_score_names(classes), _array(_NUMBER))
 
 
 def _path_parameters(path: str) -> list[dict[str, Any]]:

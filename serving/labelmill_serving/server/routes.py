@@ -1,6 +1,7 @@
 """Health, metadata, metrics and the OpenAPI docs."""
 
 import asyncio
+import json
 from importlib.metadata import version as package_version
 from typing import Any
 
@@ -9,10 +10,12 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
+from labelmill_serving.outputs import output_names
 from labelmill_serving.server.deployment import Deployment, Model
 from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.openapi import describe
 from labelmill_serving.server.refusal import RefusalError, shown
+from labelmill_serving.server.tensors import output_datatype
 
 
 async def find_model(deployment: Deployment, name: str | None = None, version: str | None = None) -> Model:
@@ -77,7 +80,11 @@ def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> Fas
             {"name": column.name, "datatype": column.type.datatype, "shape": [-1, *column.type.shape]}
             for column in model.scorer.columns
         ]
+        classes = model.scorer.classes
+        outputs = [{"name": name, "datatype": output_datatype(name), "shape": [-1]} for name in output_names(classes)]
         parameters = {"version": model.version}
+        if classes:
+            parameters["classes"] = json.dumps(classes)  # the protocol allows no list here
         if deployment.problem:
             parameters["problem"] = deployment.problem
         return {
@@ -85,7 +92,7 @@ def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> Fas
             "versions": deployment.versions,
             "platform": "onnx_onnxv1",
             "inputs": inputs,
-            "outputs": [{"name": "score", "datatype": "FP32", "shape": [-1]}],
+            "outputs": outputs,
             "parameters": parameters,
         }
 

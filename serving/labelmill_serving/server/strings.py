@@ -25,6 +25,11 @@ def read_strings(blobs: dict[Column, bytes], rows: int) -> dict[str, np.ndarray]
     return inputs
 
 
+def write_strings(texts: np.ndarray) -> bytes:
+    encoded = (text.encode() for text in texts)
+    return b"".join(_LENGTH.pack(len(element)) + element for element in encoded)
+
+
 def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
     elements = []
     end = 0

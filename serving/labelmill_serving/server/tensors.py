@@ -5,12 +5,12 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from labelmill_serving.columns import Column, as_float32
+from labelmill_serving.outputs import LABEL, output_names
 from labelmill_serving.server.refusal import RefusalError, check_rows, shown
-from labelmill_serving.server.strings import read_strings
-from labelmill_serving.server.values import Inputs, clean, parse_json
+from labelmill_serving.server.strings import read_strings, write_strings
+from labelmill_serving.server.values import Inputs, clean, parse_json, write_json
 
 NUMBERS: dict[str, np.dtype] = {
     "FP16": np.dtype("<f2"),
@@ -33,7 +33,7 @@ Tensor = dict[str, Any]  # as the request's JSON gives it
 class Request(NamedTuple):
     inputs: Inputs
     id: str
-    binary_output: bool
+    outputs: dict[str, bool]  # the names of those to send, and whether each goes as binary data
 
 
 class Reply(NamedTuple):
@@ -41,7 +41,7 @@ class Reply(NamedTuple):
     json_length: int | None = None  # set if binary data follows the JSON
 
 
-def read_request(body: bytes, json_length: bytes | None, columns: list[Column]) -> Request:
+def read_request(body: bytes, json_length: bytes | None, columns: list[Column], classes: list[str]) -> Request:
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
     json_end = _json_end(body, json_length)
     request = parse_json(body[:json_end])
@@ -52,20 +52,27 @@ def read_request(body: bytes, json_length: bytes | None, columns: list[Column]) 
         request_id = uuid.uuid4().hex
     elif not isinstance(request_id, str):
         raise RefusalError(f"'id' must be a string, got {shown(request_id)}.")
-    return Request(inputs, request_id, _wants_binary(request))
+    return Request(inputs, request_id, _wanted_outputs(request, output_names(classes)))
 
 
-def write_response(name: str, version: str, request: Request, scores: np.ndarray) -> Reply:
-    output: dict[str, Any] = {"name": "score", "shape": [len(scores)], "datatype": "FP32"}
-    if request.binary_output:
-        output["parameters"] = {"binary_data_size": scores.nbytes}
-    else:
-        output["data"] = scores
-    response = {"model_name": name, "model_version": version, "id": request.id, "outputs": [output]}
-    head = orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY)
-    if request.binary_output:
-        return Reply(head + scores.astype("<f4").tobytes(), json_length=len(head))
-    return Reply(head)
+def write_response(name: str, version: str, request: Request, outputs: dict[str, np.ndarray]) -> Reply:
+    tensors = []
+    blobs = []
+    for output, is_binary in request.outputs.items():
+        values = outputs[output]
+        tensor: Tensor = {"name": output, "shape": [len(values)], "datatype": output_datatype(output)}
+        if is_binary:
+            blobs.append(write_strings(values) if output == LABEL else values.astype("<f4").tobytes())
+            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
+        else:
+            tensor["data"] = values
+        tensors.append(tensor)
+    head = write_json({"model_name": name, "model_version": version, "id": request.id, "outputs": tensors})
+    return Reply(b"".join([head, *blobs]), json_length=len(head)) if blobs else Reply(head)
+
+
+def output_datatype(name: str) -> str:
+    return "BYTES" if name == LABEL else "FP32"
 
 
 def _json_end(body: bytes, json_length: bytes | None) -> int:
@@ -188,17 +195,20 @@ def _read_numbers(column: Column, datatype: str, blob: bytes, rows: int) -> list
     return clean(column, numbers.tolist())
 
 
-def _wants_binary(request: dict[str, Any]) -> bool:
+def _wanted_outputs(request: dict[str, Any], names: list[str]) -> dict[str, bool]:
+    """Those that the request lists, or else all of them."""
     binary = _parameters(request).get("binary_data_output") is True
-    outputs = request.get("outputs") or []
-    if not isinstance(outputs, list):
-        raise RefusalError(f"'outputs' must be a list, got {shown(outputs)}.")
-    for output in outputs:
-        if not isinstance(output, dict) or output.get("name") != "score":
-            name = output.get("name") if isinstance(output, dict) else output
-            raise RefusalError(f"there is no output {shown(name)}. The model's one output is 'score'.")
-        binary = _parameters(output).get("binary_data", binary) is True
-    return binary
+    listed = request.get("outputs") or []
+    if not isinstance(listed, list):
+        raise RefusalError(f"'outputs' must be a list, got {shown(listed)}.")
+    wanted = {}
+    for output in listed:
+        name = output.get("name") if isinstance(output, dict) else output
+        if not isinstance(output, dict) or name not in names:
+            known = "The model's one output is 'score'." if len(names) == 1 else "The model's metadata lists them."
+            raise RefusalError(f"there is no output {shown(name)}. {known}")
+        wanted[output["name"]] = _parameters(output).get("binary_data", binary) is True
+    return wanted or dict.fromkeys(names, binary)
 
 
 def _parameters(holder: dict[str, Any]) -> dict[str, Any]:

@@ -28,6 +28,11 @@ def parse_json(body: bytes) -> dict[str, Any]:
     return request
 
 
+def write_json(response: dict[str, Any]) -> bytes:
+    """orjson writes arrays of numbers itself, and hands those of names to `default`."""
+    return orjson.dumps(response, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
 def clean(column: Column, values: list[Any]) -> list[Any] | np.ndarray:
     """Check one column's values, and spell them as the model does."""
     kind = column.type
