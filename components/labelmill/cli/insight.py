@@ -19,13 +19,14 @@ from labelmill.cli.common import (
 )
 from labelmill.cli.display import printable, table
 from labelmill.config import load_config
+from labelmill.config.classes import UNNAMED
 from labelmill.labels import explaining
 from labelmill.labels.denoising import Denoiser, label_tables
 from labelmill.steps.report.step import find_report
 from labelmill.tables.writing import write_table
 
 app = typer.Typer()
-CLASSES = {0: "negative", 1: "positive"}
+SHOWN_CLASSES = 5
 
 
 @app.command()
@@ -66,16 +67,24 @@ def explain(
     if as_json:
         print(row.model_dump_json())
         return
-    print(f"{printable(row.id)} on {row.date} is {CLASSES[row.label]}, with confidence {row.confidence:.2f}.")
+    print(f"{printable(row.id)} on {row.date} is {_class(row.label)}, with confidence {row.confidence:.2f}.")
     model = f"Version {row.version}" if row.version else "The day's candidate"
-    print(f"{model} scores it {row.score:.3f}. The row is {'set aside' if row.set_aside else 'used for training'}.")
+    verb = f"labels it {_class(row.predicted)}, with a score of" if row.predicted else "scores it"
+    print(f"{model} {verb} {row.score:.3f}. The row is {'set aside' if row.set_aside else 'used for training'}.")
     if row.label_version != row.version:
         source = f"version {row.label_version}" if row.label_version else "the latest candidate"
         print(f"The label and the weights are from {source}, which is not deployed.")
     if row.gold is not None:
-        print(f"Its gold label is {CLASSES[row.gold]}.")
+        print(f"Its gold label is {_class(row.gold)}.")
     if row.votes:
-        table(["source", "vote", "weight"], ([v.source, CLASSES[v.vote], f"{v.weight:.3f}"] for v in row.votes))
+        table(["source", "vote", "weight"], ([v.source, _class(v.vote), f"{v.weight:.3f}"] for v in row.votes))
     else:
         print("No source voted on it.")
+    if row.class_scores:
+        likeliest = sorted(row.class_scores.items(), key=lambda pair: -pair[1])[:SHOWN_CLASSES]
+        table(["class", "score"], ([name, f"{score:.3f}"] for name, score in likeliest))
     table(["feature", "value"], ([name, value[:200]] for name, value in row.features.items()))
+
+
+def _class(label: int | str) -> str:
+    return UNNAMED[label] if isinstance(label, int) else printable(label)

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, OutputOption, handled
-from labelmill.cli.display import figure, table
+from labelmill.cli.display import figure, printable, table
 from labelmill.config import load_config
+from labelmill.config.classes import listed
 from labelmill.integrations.mlflow import track
 from labelmill.labels import predicting
 from labelmill.steps.report.headline import refresh_headlines
@@ -43,11 +44,20 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
         history = settings.repository.history()
         stale = stale_warning(settings, today)
         excluded = sorted(excluded_days(settings))
-        date = settings.repository.metadata(history.deployed).date if history.deployed else None
+        metadata = settings.repository.metadata(history.deployed) if history.deployed else None
+    date = metadata.date if metadata else None
+    classes = metadata.classes if metadata else []
     age = (today - date).days if date else None
     if as_json:
         events = [event.model_dump(mode="json", exclude={"key"}) for event in history.events]
-        fields = {"deployed_version": history.deployed, "date": date, "age_days": age, "stale": bool(stale)}
+        fields: dict[str, object] = {
+            "deployed_version": history.deployed,
+            "date": date,
+            "age_days": age,
+            "stale": bool(stale),
+        }
+        if classes:
+            fields["classes"] = classes
         print(json.dumps({**fields, "held": history.held, "excluded": excluded, "history": events}, default=str))
         return
     print(
@@ -55,6 +65,10 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
         if date
         else "Nothing is deployed."
     )
+    if classes:
+        print(f"Its classes: {printable(listed(classes))}.")
+    if metadata and classes != settings.data.classes:
+        print("data.classes has changed since it was trained.")
     if stale:
         print(stale)
     if history.held:

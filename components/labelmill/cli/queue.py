@@ -9,7 +9,9 @@ import typer
 
 from labelmill import tables
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, OutputOption, SomeDate, handled, optional_date
+from labelmill.cli.display import printable
 from labelmill.config import Config, load_config
+from labelmill.config.classes import listed
 from labelmill.config.spellings import VoteValues
 from labelmill.labels.denoising import Denoiser
 from labelmill.labels.queue import for_review, for_rule, for_training_and_gate, labels_to_settle
@@ -73,8 +75,11 @@ def _open_review(config: Config, date: dt.date) -> Evaluation | None:
 
 def _where_to_save(config: Config, date: dt.date) -> str:
     gold = config.data.gold_table
-    values = gold.values if gold and gold.values else VoteValues()
-    start = f"Fill in `label` with {values.positive[0]} or {values.negative[0]}"
+    if config.data.classes:
+        start = f"Fill in `label` with one of the classes ({printable(listed(config.data.classes))})"
+    else:
+        values = gold.values if gold and gold.values else VoteValues()
+        start = f"Fill in `label` with {values.positive[0]} or {values.negative[0]}"
     run_again = f"then run `labelmill run --date {date}` again, or wait for the next day's run"
     if not gold:
         return f"{start}, and set data.gold to its path; {run_again}."

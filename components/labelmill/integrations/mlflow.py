@@ -17,6 +17,7 @@ from labelmill_serving.repository import MODEL_FILE
 
 log = logging.getLogger(__name__)
 ALIAS = "champion"
+MAX_PARAMETER = 500  # characters, on older servers
 ENVIRONMENT_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
@@ -72,6 +73,8 @@ class _Mirror:
             **config.train.model_dump(),
             **config.gate.model_dump(),
         }
+        if outcome.classes:
+            settings["classes"] = ", ".join(outcome.classes)[:MAX_PARAMETER]
         now_ms = int(1000 * time.time())
         aucs = outcome.auc or {}
         metrics = []

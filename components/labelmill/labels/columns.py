@@ -2,7 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+
+def named(labels: np.ndarray, classes: list[str]) -> pa.Array:
+    """Positions as their classes' names, if those have any."""
+    return pa.array(classes, pa.string()).take(labels) if classes else pa.array(labels)
 
 
 def with_ids(id_name: str, ids: pa.Array | pa.ChunkedArray, columns: dict[str, Any]) -> pa.Table:

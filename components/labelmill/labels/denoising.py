@@ -3,14 +3,19 @@
 import contextlib
 import datetime as dt
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from labelmill.config import Config
 from labelmill.errors import BlockedError
+from labelmill.labels.columns import named, with_ids
+from labelmill.metrics.majority import plain_vote
+from labelmill.store.classes import ClassMap
 from labelmill.store.evaluation import NEEDS_REVIEW
 from labelmill.store.exclusions import excluded_days
+from labelmill.store.matching import Matching
 from labelmill.store.rows import Rows
 from labelmill.store.slots import stored_days
 from labelmill.store.snapshots import snapshot_of
@@ -19,11 +24,14 @@ from labelmill.store.verdict import VALIDATE
 from labelmill.store.window import open_window
 from labelmill_serving import InputError, Scorer
 from labelmill_serving.errors import DamagedError
-from labelmill_serving.repository import MODEL_FILE
+from labelmill_serving.outputs import by_class
+from labelmill_serving.repository import METADATA_FILE, MODEL_FILE, Metadata
 from labelmill_serving.repository.history import History
 
 CHUNK_CELLS = 4_000_000
 MODEL_WEIGHT = 1.0  # that of a typical vote
+SAMPLE_ROWS = 20_000
+SURE = 0.99  # the share of unvoted rows on which the model must be less sure, for it to leave the commonest class
 REJECTED = (NEEDS_REVIEW, "worse", "below_min_auc", "replaced")
 
 
@@ -41,6 +49,7 @@ class Denoiser:
             raise BlockedError(verdict.reason)
         self.window = open_window(config, verdict, exact=False)
         self.kinds = verdict.kinds
+        self.classes = verdict.classes.names  # those of the window's day
         self._unvoted = config.data.unvoted
 
         history = config.repository.history()
@@ -50,55 +59,104 @@ class Denoiser:
         self.learned = student.learned
         self.shares = {name: source.weight for name, source in student.sources.items()}
         self._scorer = Scorer(exported.folder / MODEL_FILE)
+        self._calibrated = Metadata.read(exported.folder / METADATA_FILE).calibrated
         if date is None and history.deployed and _is_rejected(history, self.version):
-            self._use_version(config, history.deployed)
+            self._use_version(config, history.deployed, verdict.classes)
+        self._matching = Matching(self._scorer.classes, verdict.classes)
+        if not self._matching.is_comparable:
+            raise EXPORT.out_of_date(self.date)
         self.sources = list(self.learned)
-        # Of shape (2, sources): what a negative and a positive vote count for.
-        self.weights = np.array([source.vote_weights for source in self.learned.values()], np.float32).T
+        weights = np.array([source.vote_weights for source in self.learned.values()], np.float32).T
+        self.weights = self._matching.vote_weights(weights)  # (classes, sources): what a vote counts for
 
     @property
     def model_name(self) -> str:
         return f"version {self.version}" if self.version else f"the candidate of {self.date}"
 
-    def _use_version(self, config: Config, version: str) -> None:
+    def _use_version(self, config: Config, version: str, classes: ClassMap) -> None:
+        """Unless it lacks one of the classes, and so could never give that label."""
+        metadata = config.repository.metadata(version)
         snapshot = snapshot_of(config, version)
-        if snapshot and snapshot.record.learned:
+        if snapshot and snapshot.record.learned and len(Matching(metadata.classes, classes).shared) == classes.count:
             self.version = version
             self.learned = snapshot.record.learned
-            self.shares = config.repository.metadata(version).source_weights
+            self.shares = metadata.source_weights
+            self._calibrated = metadata.calibrated
             self._scorer = config.repository.scorer(version)
 
+    @property
+    def chunk_rows(self) -> int:
+        return max(CHUNK_CELLS // max(self.weights.shape), 1000)
+
     def scores(self, rows: Rows) -> np.ndarray:
-        return rows.scores(self._scorer)
+        """(rows,), or (rows, classes) for more than two."""
+        return self._matching.scores(rows.scores(self._scorer))
 
-    def tally(self, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weight of each row's positive votes, and of all its votes."""
-        negative = (votes == 0) @ self.weights[0]
-        positive = (votes == 1) @ self.weights[1]
-        return positive, positive + negative
+    def tally(self, votes: np.ndarray) -> np.ndarray:
+        """(rows, classes): the weight of each row's votes for each class."""
+        totals = np.zeros((len(votes), len(self.weights)), np.float32)
+        for cast, weights in zip(votes.T, self.weights.T, strict=True):
+            rows = np.flatnonzero(cast >= 0)
+            totals[rows, cast[rows]] += weights[cast[rows]]
+        return totals
 
-    def probability(self, votes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The probability that each row is positive."""
-        positive, total = self.tally(votes)
+    def probabilities(self, votes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """(rows, classes): each class's share of the votes' weight and the model's."""
+        totals = self.tally(votes)
         if self._unvoted == "negative":
-            total = np.where(votes.max(axis=1) >= 0, total, 1)
-        return (positive + MODEL_WEIGHT * scores) / (total + MODEL_WEIGHT)
+            totals[votes.max(axis=1) < 0, 0] = 1
+        return (totals + MODEL_WEIGHT * by_class(scores)) / (totals.sum(axis=1, keepdims=True) + MODEL_WEIGHT)
 
     def labels(self, votes: np.ndarray, scores: np.ndarray, gold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's label, and the confidence in it from 0.5 to 1. Gold stands, and so do unanimous votes."""
-        probability = self.probability(votes, scores)
-        has_positive = (votes == 1).any(axis=1)
-        has_negative = (votes == 0).any(axis=1)
-        label = np.where(has_positive != has_negative, has_positive, probability > 0.5)
+        """Each row's label, and the confidence in it, up to 1. Gold stands, and so do unanimous votes."""
+        cautious = by_class(scores) * self._odds
+        label = self.probabilities(votes, cautious / cautious.sum(axis=1, keepdims=True)).argmax(axis=1)
+        highest = votes.max(axis=1)
+        is_unanimous = (highest >= 0) & ((votes < 0) | (votes == highest[:, None])).all(axis=1)
+        label = np.where(is_unanimous, highest, label)
         label = np.where(gold >= 0, gold, label).astype(np.int8)
-        confidence = np.maximum(np.where(label == 1, probability, 1 - probability), 0.5)
+        confidence = np.maximum(of_label(self.probabilities(votes, scores), label), 1 / len(self.weights))
         return label, np.where(gold >= 0, 1, confidence).astype(np.float32)
+
+    @cached_property
+    def _odds(self) -> np.ndarray:
+        """For each class, what the model's odds are multiplied by when it votes."""
+        if self._calibrated or self._unvoted == "negative":
+            return np.ones(len(self.weights))
+        rows = self.window.rows.sample(min(SAMPLE_ROWS, self.chunk_rows))
+        votes = rows.votes(self.sources)
+        unvoted = rows.where(votes.max(axis=1) < 0)
+        majority = plain_vote(votes, "ignore", classes=len(self.weights))
+        commonest = int(np.bincount(majority[majority >= 0], minlength=1).argmax())
+        return cautious_odds(by_class(self.scores(unvoted)), commonest) if len(unvoted) else np.ones(len(self.weights))
+
+
+def cautious_odds(unvoted_scores: np.ndarray, commonest: int) -> np.ndarray:
+    """For each class, a factor that makes the model favour the one that the votes give most often.
+
+    Without gold, the scores rank rows but their threshold only reflects how broad the rules are, and a rare class is
+    given far too often. So the threshold is set by rank, among the rows with no votes, where the model decides alone.
+    With more classes the commonest is a poorer guess, so its factor shrinks.
+
+    >>> cautious_odds(np.array([[0.2, 0.8]] * 10 + [[0.9, 0.1]] * 90), commonest=0).round(1).tolist()
+    [4.0, 1.0]
+    """
+    classes = unvoted_scores.shape[1]
+    logs = np.log(np.maximum(unvoted_scores, 1e-9, dtype=np.float64))
+    margins = np.delete(logs, commonest, axis=1).max(axis=1) - logs[:, commonest]
+    threshold = max(float(np.quantile(margins, SURE)), 0)
+    return np.where(np.arange(classes) == commonest, np.exp(threshold / (classes - 1)), 1)
+
+
+def of_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Of (rows, classes), each row's value for its label."""
+    return values[np.arange(len(labels)), labels]
 
 
 def label_tables(denoiser: Denoiser, id_name: str) -> Iterator[pa.Table]:
     """Every row of the window with its label, a bounded number at a time."""
     everything = denoiser.window.rows
-    size = max(CHUNK_CELLS // len(denoiser.sources), 1000)
+    size = denoiser.chunk_rows
     for start in range(0, len(everything), size):
         mask = np.zeros(len(everything), bool)
         mask[start : start + size] = True
@@ -106,8 +164,15 @@ def label_tables(denoiser: Denoiser, id_name: str) -> Iterator[pa.Table]:
         votes = rows.votes(denoiser.sources)
         scores = denoiser.scores(rows)
         label, confidence = denoiser.labels(votes, scores, rows.gold)
-        columns = [rows.ids(), rows.dates(), label, confidence, scores, (votes >= 0).sum(axis=1), rows.gold >= 0]
-        yield pa.table(columns, names=[id_name, "date", "label", "confidence", "score", "votes", "gold"])
+        columns = {
+            "date": rows.dates(),
+            "label": named(label, denoiser.classes),
+            "confidence": confidence,
+            "score": scores if scores.ndim == 1 else of_label(scores, label),
+            "votes": (votes >= 0).sum(axis=1),
+            "gold": rows.gold >= 0,
+        }
+        yield with_ids(id_name, rows.ids(), columns)
 
 
 def _version_of(config: Config, fingerprint: str) -> str | None:

@@ -12,11 +12,12 @@ from labelmill.store.keys import keys_of
 from labelmill.tables.ids import spell
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_shown
+from labelmill_serving.outputs import label_score, likeliest
 
 
 class WeightedVote(BaseModel):
     source: str
-    vote: int
+    vote: int | str  # as every class here: its name, or 1 or 0 if it has none
     weight: float  # its share of the row's votes
 
 
@@ -24,12 +25,14 @@ class Explanation(BaseModel):
     id: str
     date: dt.date
     votes: list[WeightedVote]
-    score: float
+    score: float  # as `predict` gives it
+    predicted: str | None = None  # likewise its `label`
+    class_scores: dict[str, float] | None = None  # with more than two classes
     version: str | None  # that gave the score
     label_version: str | None  # whose weights and score gave the label
-    label: int
+    label: int | str
     confidence: float
-    gold: int | None
+    gold: int | str | None
     set_aside: bool
     features: dict[str, str]
 
@@ -48,32 +51,40 @@ def explain(config: Config, row_id: str, date: dt.date | None = None) -> Explana
     scores = denoiser.scores(row)
     labels, confidences = denoiser.labels(votes, scores, row.gold)
     version = denoiser.version
+    classes = denoiser.classes
     if date is None and (deployed := config.repository.history().deployed):
         version = deployed
-        scores = row.scores(config.repository.scorer(deployed))
+        scorer = config.repository.scorer(deployed)
+        scores = row.scores(scorer)
+        classes = scorer.classes
     day, index = row.parts[0]
     features = day.features(list(denoiser.kinds), index)
     return Explanation(
         id=row_id,
         date=day.date,
         votes=_weighted_votes(denoiser, votes),
-        score=scores[0],
+        score=label_score(scores)[0],
+        predicted=classes[likeliest(scores)[0]] if classes else None,
+        class_scores=dict(zip(classes, scores[0].tolist(), strict=True)) if scores.ndim == 2 else None,
         version=version,
         label_version=denoiser.version,
-        label=labels[0],
+        label=_name(denoiser, labels[0]),
         confidence=confidences[0],
-        gold=row.gold[0] if row.gold[0] >= 0 else None,
+        gold=_name(denoiser, row.gold[0]) if row.gold[0] >= 0 else None,
         set_aside=window.set_aside(row)[0],
         features={name: as_shown(features[name], kind)[0].as_py() for name, kind in denoiser.kinds.items()},
     )
 
 
+def _name(denoiser: Denoiser, label: int) -> int | str:
+    return denoiser.classes[label] if denoiser.classes else int(label)
+
+
 def _weighted_votes(denoiser: Denoiser, votes: np.ndarray) -> list[WeightedVote]:
     """The votes cast on one row, of shape (1, sources), heaviest first."""
-    _, totals = denoiser.tally(votes)
-    total = max(float(totals[0]), 1e-12)
+    total = max(float(denoiser.tally(votes).sum()), 1e-12)
     cast = [
-        WeightedVote(source=denoiser.sources[place], vote=vote, weight=denoiser.weights[vote, place] / total)
+        WeightedVote(source=denoiser.sources[place], vote=_name(denoiser, vote), weight=denoiser.weights[vote, place] / total)
         for place, vote in enumerate(votes[0].tolist())
         if vote >= 0
     ]

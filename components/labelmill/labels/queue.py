@@ -14,13 +14,15 @@ from labelmill.store.labels import Purpose
 from labelmill.store.ledger import Request
 from labelmill.store.rows import Rows
 from labelmill_serving import InputError
-from labelmill_serving.columns import Kind, as_shown
+from labelmill_serving.columns import as_shown
+from labelmill_serving.outputs import by_class
 
 POOL = 100_000
 MIN_ROUND = 20
 MAX_FIRST_ROUND = 100
 MAX_FOR_CLASSES = 500
 MIN_GAP = 0.02
+COMMON = 0.9  # of the rows: a review asks for enough labels to judge the classes that hold this share
 
 
 def most_informative(scores: np.ndarray, size: int, generator: np.random.Generator) -> np.ndarray:
@@ -28,7 +30,8 @@ def most_informative(scores: np.ndarray, size: int, generator: np.random.Generat
 
     The draw depends on the features alone. Choosing by the votes would bias the labels that the model learns from.
     """
-    uncertainty = np.clip(scores * (1 - scores), 1e-6, None)
+    shares = by_class(scores)
+    uncertainty = np.clip((shares * (1 - shares)).sum(axis=1) / 2, 1e-6, None)
     return np.argsort(generator.exponential(size=len(scores)) / uncertainty)[:size]
 
 
@@ -81,13 +84,21 @@ def labels_to_settle(evaluation: Evaluation) -> int:
     if evaluation.metric == "gold_auc" or evidence is None or evidence.today is None:
         return max(have // 2, MIN_ROUND)
     today = evidence.today
-    rarer_share = min(today.positives, today.rows - today.positives) / today.rows
-    lacking = MIN_GOLD - min(evaluation.gold.positive, evaluation.gold.negative)
-    for_both_classes = min((lacking + math.sqrt(lacking)) / rarer_share, MAX_FOR_CLASSES)
+    classes = len(evaluation.classes) or 2
+    rows = evaluation.labels.counts(classes) if classes > 2 else np.array([today.rows - today.positives, today.positives])
+    for_the_classes = min(_labels_for_classes(rows / rows.sum(), evaluation.gold.counts(classes)), MAX_FOR_CLASSES)
     # An interval narrows with the square root of the rows, and must exclude the largest gap that any judge saw.
     gap = max(MIN_GAP, *(abs(comparison.lead) for comparison in [today, *evidence.fixed]))
     for_the_gap = min(today.rows * ((today.high - today.low) / 2 / gap) ** 2, MAX_FIRST_ROUND) - have
-    return math.ceil(max(for_both_classes, for_the_gap, MIN_ROUND))
+    return math.ceil(max(for_the_classes, for_the_gap, MIN_ROUND))
+
+
+def _labels_for_classes(shares: np.ndarray, have: np.ndarray) -> float:
+    """How many random rows are likely to bring the common classes up to the gold that the gate needs."""
+    order = np.argsort(-shares)
+    common = order[: max(2, int(np.searchsorted(shares[order].cumsum(), COMMON)) + 1)]
+    lacking = np.maximum(MIN_GOLD - have[common], 0)
+    return float(((lacking + np.sqrt(lacking)) / np.maximum(shares[common], 1e-6)).max())
 
 
 def _unlabelled(denoiser: Denoiser) -> Rows:
@@ -106,7 +117,7 @@ def _queue(denoiser: Denoiser, id_name: str, picks: dict[str, Rows], generator: 
     requests = []
     for purpose, rows in picks.items():
         shown = Purpose.GATE if purpose == Purpose.REVIEW else purpose
-        forms.append(_form(rows, str(shown), id_name, denoiser.kinds))
+        forms.append(_form(rows, str(shown), id_name, denoiser))
         if len(rows):
             requests.append(Request(date=denoiser.date, purpose=purpose, keys=rows.keys.tolist()))
     table = pa.concat_tables(forms)
@@ -125,11 +136,12 @@ def _pick(rows: Rows, places: np.ndarray) -> Rows:
     return rows.where(np.isin(np.arange(len(rows)), places))
 
 
-def _form(rows: Rows, purpose: str, id_name: str, kinds: dict[str, Kind]) -> pa.Table:
+def _form(rows: Rows, purpose: str, id_name: str, denoiser: Denoiser) -> pa.Table:
+    kinds = denoiser.kinds
     columns = {
         id_name: rows.ids(),
         "date": rows.dates(),
-        "label": pa.nulls(len(rows), pa.int8()),
+        "label": pa.nulls(len(rows), pa.string() if denoiser.classes else pa.int8()),
         "purpose": pa.repeat(purpose, len(rows)),
     }
     taken = {name.casefold() for name in columns}

@@ -5,28 +5,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
+from labelmill.store.day import Tally
 from labelmill.store.labels import Purpose
 from labelmill.store.reported import Rule
 from labelmill.store.window import Window
 
 CHUNK_CELLS = 8_000_000
 MIN_FOR_BASE_RATE = 30
+MOSTLY = 0.5
 
 
 def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
     """Polarity, coverage, overlaps and conflicts, as Snorkel's LFAnalysis defines them."""
-    negatives, positives, overlaps, conflicts = np.zeros((4, len(names)), int)
+    overlaps, conflicts = np.zeros((2, len(names)), int)
     for part in np.array_split(votes, 1 + votes.size // CHUNK_CELLS):
-        negative = part == 0
-        positive = part == 1
-        cast = negative | positive
-        negatives += negative.sum(axis=0)
-        positives += positive.sum(axis=0)
+        cast = part >= 0
+        is_contested = (cast & (part != part.max(axis=1, keepdims=True))).any(axis=1)
         overlaps += cast[cast.sum(axis=1) > 1].sum(axis=0)
-        conflicts += cast[negative.any(axis=1) & positive.any(axis=1)].sum(axis=0)
+        conflicts += cast[is_contested].sum(axis=0)
     rules = []
     for place, name in enumerate(names):
-        by_class = [int(negatives[place]), int(positives[place])]
+        by_class = Tally.of(votes[:, place]).counts().tolist()
         rule = Rule(
             name=name,
             polarity=[label for label, count in enumerate(by_class) if count],
@@ -49,8 +48,9 @@ def add_gold(rules: list[Rule], window: Window) -> None:
     fair = ~labels.for_a_rule & (labels.purpose != Purpose.ONE_CLASS)
     if (fair & window.is_recent).any():
         fair &= window.is_recent
-    base_rate = float(gold.gold[fair].mean()) if len(np.unique(gold.gold[fair])) == 2 else None
-    if base_rate is None:
+    classes = len(window.classes) or 2
+    base_rates = _shares(gold.gold[fair], classes) if len(np.unique(gold.gold[fair])) > 1 else None
+    if base_rates is None:
         fair[:] = False
     for rule, votes in zip(rules, gold.votes([rule.name for rule in rules]).T, strict=True):
         own = labels.purpose == Purpose.RULE + rule.name
@@ -63,12 +63,26 @@ def add_gold(rules: list[Rule], window: Window) -> None:
         rule.gold_accuracy = right / rule.gold_votes
         rule.gold_low = float(interval.low)
         rule.gold_high = float(interval.high)
-        rate = base_rate if fair.sum() >= MIN_FOR_BASE_RATE or not own.any() else None
-        if rate is None and len(rule.polarity) == 2:  # its own rows hold both classes
-            rate = float(gold.gold[counted].mean())
-        if rate is not None:
-            positive_share = float((votes[counted] == 1).mean())
-            rule.gold_chance = positive_share * rate + (1 - positive_share) * (1 - rate)
+        rates = base_rates if fair.sum() >= MIN_FOR_BASE_RATE or not own.any() else None
+        if rates is None and len(rule.polarity) > 1:  # its own rows hold several classes
+            rates = _shares(gold.gold[counted], classes)
+        if rates is not None:
+            rule.gold_chance = float(_shares(votes[counted], classes) @ rates)
+        if rates is not None and classes > 2 and len(rule.polarity) == 1:
+            found = _class_found(gold.gold[counted], rates)
+            if found is not None and found not in rule.polarity:
+                rule.gold_instead = window.classes[found]
+
+
+def _shares(labels: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount(labels, minlength=classes) / len(labels)
+
+
+def _class_found(labels: np.ndarray, base_rates: np.ndarray) -> int | None:
+    """The class that most of a rule's rows have, if that is far more than random rows would."""
+    label = int(np.bincount(labels).argmax())
+    share = binomtest(int((labels == label).sum()), len(labels)).proportion_ci(0.99, "wilson").low
+    return label if share > max(MOSTLY, base_rates[label]) else None
 
 
 class Agreement(NamedTuple):
@@ -76,20 +90,21 @@ class Agreement(NamedTuple):
 
     both: np.ndarray  # the rows on which both rules vote
     same: np.ndarray  # those on which they agree
-    correlation: np.ndarray  # of their votes as +1, 0 and -1
+    correlation: np.ndarray  # of their votes as one-hot vectors less their mean; for two classes, as +1, 0 and -1
 
 
-def agreement(votes: np.ndarray) -> Agreement:
+def agreement(votes: np.ndarray, classes: int = 2) -> Agreement:
     """Two one-class rules agree always or never, so only their correlation tells them apart."""
     cast = (votes >= 0).astype(np.float32)
-    signed = (votes == 1).astype(np.float32) - (votes == 0)
     both = cast.T @ cast
-    same_less_opposed = signed.T @ signed
-    mean = signed.mean(axis=0)
-    covariance = same_less_opposed / len(votes) - np.outer(mean, mean)
+    same = np.zeros_like(both)
+    shares = np.zeros((classes, votes.shape[1]))
+    for label in range(classes):
+        is_for = votes == label
+        shares[label] = is_for.mean(axis=0)
+        voted = is_for[is_for.any(axis=1)].astype(np.float32)
+        same += voted.T @ voted
+    means = shares - shares.mean(axis=0)
+    covariance = (same - both / classes) / len(votes) - means.T @ means
     deviation = np.sqrt(np.maximum(np.diagonal(covariance), 1e-12))
-    return Agreement(
-        both=both.astype(int),
-        same=((both + same_less_opposed) / 2).astype(int),
-        correlation=covariance / np.outer(deviation, deviation),
-    )
+    return Agreement(both.astype(int), same.astype(int), correlation=covariance / np.outer(deviation, deviation))

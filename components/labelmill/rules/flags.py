@@ -51,9 +51,9 @@ def flag_duplicates(rules: list[Rule], both: np.ndarray, same: np.ndarray) -> No
     alike = same / np.maximum(votes[:, None] + votes - both, 1)
     for place, rule in enumerate(rules):
         # Two sound rules that both vote on every row agree often, so they must be all but identical.
-        needed = 0.995 if len(rule.polarity) == 2 else SAME
+        needed = 0.995 if len(rule.polarity) > 1 else SAME
         twins = np.flatnonzero(leaders[:place] & (alike[place, :place] >= needed))
-        if len(twins) and votes[place] >= (MIN_VOTES if len(rule.polarity) == 2 else 5):
+        if len(twins) and votes[place] >= (MIN_VOTES if len(rule.polarity) > 1 else 5):
             why = (
                 f"It matches {rules[twins[0]].name!r} on {alike[place, twins[0]]:.0%} of the rows that either votes on."
             )
@@ -61,7 +61,7 @@ def flag_duplicates(rules: list[Rule], both: np.ndarray, same: np.ndarray) -> No
             leaders[place] = False
 
 
-def flag_quality(rules: list[Rule], learned: dict[str, Learned]) -> None:
+def flag_quality(rules: list[Rule], learned: dict[str, Learned], classes: int = 2) -> None:
     proven = [source.support for source in learned.values() if source.support > CERTAINTY * source.support_error]
     typical = float(np.median(proven)) if proven else None
     for rule in rules:
@@ -70,13 +70,16 @@ def flag_quality(rules: list[Rule], learned: dict[str, Learned]) -> None:
         on_gold = (
             f"On gold it is right {rule.gold_accuracy or 0:.0%} of the time; chance is {rule.gold_chance or 0:.0%}."
         )
+        if rule.gold_instead:
+            on_gold += f" Most of its rows are {rule.gold_instead!r}."
         if verdict == "backwards":
             rule.flags.append(Flag(kind="backwards", why=on_gold))
         elif verdict == "useless":
             rule.flags.append(Flag(kind="useless", why=on_gold))
         elif verdict is None and source and typical and source.votes >= MIN_VOTES:
             if source.support < -max(CERTAINTY * source.support_error, 2 * SLIGHT * typical):
-                why = "Where it votes, the other rules and the features point to the other class."
+                other = "the other class" if classes == 2 else "another class"
+                why = f"Where it votes, the other rules and the features point to {other}."
                 rule.flags.append(Flag(kind="backwards", why=f"{why} {UNSETTLED}", needs_labels=True))
             elif source.support + 2 * source.support_error < SLIGHT * typical and source.strength < 0.1:
                 why = "Neither the other rules nor the features bear it out, so it gets almost no weight."
@@ -94,6 +97,6 @@ def _gold_verdict(rule: Rule) -> Literal["sound", "backwards", "useless"] | None
     error = (chance * (1 - chance) / rule.gold_votes) ** 0.5
     if lift > 2 * error and lift > 0.1 * min(chance, 1 - chance):
         return "sound"
-    if lift < -3 * error and lift < -0.3 * min(chance, 1 - chance):
+    if rule.gold_instead or (lift < -3 * error and lift < -0.3 * min(chance, 1 - chance)):
         return "backwards"
     return "useless" if abs(lift) + 2 * error < 0.2 * min(chance, 1 - chance) else None

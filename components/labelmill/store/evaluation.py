@@ -1,5 +1,6 @@
 """What the evaluate step stores."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -7,11 +8,14 @@ from pydantic import BaseModel
 
 from labelmill.metrics.auc import standard_error
 from labelmill.store.day import Tally
+from labelmill.store.matching import ClassChange
 from labelmill.store.slots import Slot
 from labelmill_serving.repository.history import Metric
 
 NEEDS_REVIEW = "needs_review"
-MIN_GOLD = 10  # in each class, for the metric to be gold_auc
+CLASSES_CHANGED = "classes_changed"
+MIN_GOLD = 10  # in a class, for gold to judge it
+MIN_VOTED = 5  # the rows that the plain vote must give one of many classes, for the votes to judge it
 
 
 class Comparison(BaseModel):
@@ -20,7 +24,7 @@ class Comparison(BaseModel):
     on: str  # the labels, in words
     version: str
     rows: int
-    positives: int
+    positives: int  # the rows of the second class
     ours: float
     theirs: float
     low: float  # the interval of ours less theirs
@@ -64,12 +68,26 @@ class Evaluation(BaseModel):
     gone_columns: list[str] = []  # the deployed model needs them, and the day has none
     gold: Tally = Tally()  # the labels that neither model trained on
     gold_trained_on: int = 0  # the gate's other labels, which came after the deployed model had trained on their rows
+    classes: list[str] = []  # `data.classes` on the day
+    class_change: ClassChange | None = None  # since the deployed version
+    # With more than two classes:
+    labels: Tally = Tally()  # of the `rows`
+    judged: list[int] | None = None  # the classes that each AUC is the mean over
+    unjudged: list[str] = []  # both models know them, and they have too few labels
+    votes_on_unjudged: VoteEvidence | None = None  # where gold leaves classes unjudged, the votes on those alone
+
+    @property
+    def has_many_classes(self) -> bool:
+        return len(self.classes) > 2
 
     def is_at_chance(self, min_auc: float) -> bool:
         """Whether the candidate's AUC is under `min_auc`, or within two standard errors of a half."""
         ours = self.auc["student"]
-        labels = np.arange(self.rows) < self.positives
-        return ours is not None and ours < max(min_auc, 0.5 + 2 * standard_error(labels))
+        if ours is None:
+            return False
+        counts = self.labels.counts()[self.judged] if self.judged else [self.positives]
+        errors = [standard_error(np.arange(self.rows) < count) for count in counts]
+        return ours < max(min_auc, 0.5 + 2 * math.hypot(*errors) / len(errors))
 
 
 EVALUATE = Slot("evaluate", Evaluation, "evaluate")

@@ -31,6 +31,8 @@ class Outcome(BaseModel):
         version: The candidate's version.
         device: What the student was trained on.
         gold: How many labels arrived, and what all of them are used for.
+        classes: The candidate's classes, if they have names.
+        unjudged_classes: Of more than two classes, those with too few labels to count in `auc`.
         warnings: What did not stop the day, and is worth a look.
 
     Example:
@@ -52,6 +54,8 @@ class Outcome(BaseModel):
     device: str | None = None
     gold: GoldUse | None = None
     warnings: list[str] = []
+    classes: list[str] | None = None
+    unjudged_classes: list[str] | None = None
 
 
 def outcome_of(config: Config, date: dt.date) -> Outcome:
@@ -97,6 +101,8 @@ def decided(config: Config, date: dt.date, event: Event) -> Outcome:
         device=student.device,
         gold=verdict.gold,
         warnings=warnings + _day_warnings(config, date, verdict),
+        classes=evaluation.classes or None,
+        unjudged_classes=evaluation.unjudged if evaluation.has_many_classes else None,
     )
 
 

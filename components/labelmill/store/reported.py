@@ -33,6 +33,7 @@ class Rule(BaseModel):
     gold_low: float | None = None
     gold_high: float | None = None
     gold_chance: float | None = None  # the accuracy that the same votes would have on random rows
+    gold_instead: str | None = None  # of many classes, another one that most of its rows have
     flags: list[Flag] = []
 
     @property

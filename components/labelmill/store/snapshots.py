@@ -6,7 +6,7 @@ They hold users' rows, so they lie in `snapshots/<name>/<version>/` and not in t
 import datetime as dt
 import shutil
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from labelmill.config import Config
+from labelmill.store.classes import ClassMap, moved
 from labelmill.store.day import INGEST, Day, Tally
 from labelmill.store.keys import set_aside
 from labelmill.store.rows import Rows
@@ -32,6 +33,7 @@ VOTES_FILE = "votes.npz"
 class SnapshotRecord(Document):
     model: str  # the version's fingerprint
     sources: list[str]
+    classes: list[str] = []  # that the votes and `last_day` are positions in; `learned` has the version's own
     since: dict[str, dt.date]
     last_day: dict[str, Tally]  # the votes on the window's last day
     last_day_rows: int
@@ -61,6 +63,7 @@ def take_snapshot(config: Config, metadata: Metadata, days: list[Day], since: di
     record = SnapshotRecord(
         model=metadata.fingerprint,
         sources=sources,
+        classes=days[-1].summary.classes,
         since=since,
         last_day=days[-1].summary.sources,
         last_day_rows=days[-1].summary.rows,
@@ -100,15 +103,26 @@ def stored_snapshot(config: Config, version: str) -> Snapshot | None:
 
 
 def snapshot_of(config: Config, version: str) -> Snapshot | None:
-    """A version of release 0.1.0 has none stored, so its days stand in for as long as the store has them."""
+    """With its votes at the positions of today's classes.
+
+    A version of release 0.1.0 has none stored, so its days stand in for as long as the store has them.
+    """
+    classes = ClassMap.of(config)
     if snapshot := stored_snapshot(config, version):
-        return snapshot
+        return _under(snapshot, classes)
     metadata = config.repository.metadata(version)
     days = []
     for date in metadata.trained_days:
         if (ingested := INGEST.find(config, date)) and not INGEST.damaged(config, date):
-            days.append(Day(date, ingested.folder, ingested.result))
+            days.append(Day(date, ingested.folder, ingested.result).under(classes))
     return take_snapshot(config, metadata, days, since={}) if days else None
+
+
+def _under(snapshot: Snapshot, classes: ClassMap) -> Snapshot:
+    places = classes.places(snapshot.record.classes)
+    last_day = {name: tally.moved(places) for name, tally in snapshot.record.last_day.items()}
+    record = snapshot.record.model_copy(update={"classes": classes.names, "last_day": last_day})
+    return replace(snapshot, record=record, votes=moved(snapshot.votes, places))
 
 
 def prune_snapshots(config: Config) -> None:

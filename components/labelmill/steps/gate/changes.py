@@ -1,5 +1,7 @@
 """What has changed about the sources since a version was trained."""
 
+import itertools
+
 import numpy as np
 
 from labelmill.config import Config
@@ -15,7 +17,7 @@ from labelmill_serving.columns import typed
 from labelmill_serving.repository import Metadata
 
 SLIGHT = 0.02  # of a day's votes; crowd workers come and go all the time
-POLARITY_SHIFT = 0.25  # in a source's share of positive votes
+POLARITY_SHIFT = 0.25  # in a source's share of votes for one class
 EDITED_ROWS = 3
 
 
@@ -102,6 +104,9 @@ def _shifted(name: str, snapshot: Snapshot, window: Window) -> bool:
     now = day.summary.sources.get(name, Tally())
     if doubled_or_halved(day.coverage(name), Share(then.total, snapshot.record.last_day_rows)):
         return True
-    positive_now = Share(now.positive, now.total)
-    positive_then = Share(then.positive, then.total)
-    return abs(positive_now.value - positive_then.value) >= POLARITY_SHIFT and differ(positive_now, positive_then)
+    for votes_now, votes_then in itertools.zip_longest(now.counts().tolist(), then.counts().tolist(), fillvalue=0):
+        share_now = Share(votes_now, now.total)
+        share_then = Share(votes_then, then.total)
+        if abs(share_now.value - share_then.value) >= POLARITY_SHIFT and differ(share_now, share_then):
+            return True
+    return False

@@ -1,14 +1,16 @@
 """The gate's rules, as pure functions. Any doubt keeps the deployed model."""
 
 from labelmill.config.schema import Gate
+from labelmill.steps.gate.classes import change_note, gold_needed, unjudged_note
 from labelmill.steps.gate.review import by_votes
 from labelmill.steps.gate.verdicts import Decision, by_auc, figures, too_low
-from labelmill.store.evaluation import MIN_GOLD, NEEDS_REVIEW, Comparison, Evaluation
+from labelmill.store.evaluation import CLASSES_CHANGED, NEEDS_REVIEW, Comparison, Evaluation
 from labelmill_serving.columns import Column
 from labelmill_serving.repository import Metadata
 from labelmill_serving.repository.history import History
 
 SETTLED = 0.02  # a review ends once gold shows the models' AUCs to be this close
+CLEAR_LOSS = 0.05  # of AUC on votes; a model that gold has corrected may lose less than this for good reason
 
 
 def decide(
@@ -17,7 +19,7 @@ def decide(
     """Whether `version`, described by `candidate`, replaces the deployed model."""
     current = history.deployed
     if current is None or deployed is None:
-        return _first(evaluation, gate)
+        return _with_notes(_first(evaluation, gate), unjudged_note(evaluation))
     if version == current:
         return Decision(False, "already_deployed", f"Version {version} is deployed already.")
     if history.held:
@@ -28,7 +30,13 @@ def decide(
     if candidate.date < deployed.date:
         reason = f"Version {current} was trained up to {deployed.date}, and an older date never displaces a newer."
         return Decision(False, "older_date", reason)
-    decision = compare(evaluation, gate, version)
+    changed = change_note(evaluation.class_change, current)
+    if evaluation.class_change and not evaluation.class_change.is_comparable:
+        reason = f"{changed} Once callers expect the new classes, run `labelmill deploy {version}`."
+        return Decision(False, CLASSES_CHANGED, reason)
+    decision = _with_notes(compare(evaluation, gate, version), unjudged_note(evaluation), changed)
+    if changed and not decision.promote and decision.code != NEEDS_REVIEW:
+        decision = _with_notes(decision, f"`labelmill deploy {version}` serves today's classes all the same.")
     if evaluation.gone_columns and not decision.promote:
         names = ", ".join(map(repr, evaluation.gone_columns))
         reason = (
@@ -38,12 +46,10 @@ def decide(
         return Decision(False, "column_gone", reason)
     if evaluation.metric == "proxy_auc" and history.metric(current) == "gold_auc" and not evaluation.gone_columns:
         reason = (
-            f"Version {current} was judged on gold, and a proxy cannot displace it. The gate needs {MIN_GOLD} gold "
-            f"labels of each class on rows that neither model trained on, and has {evaluation.gold.positive} positive "
-            f"and {evaluation.gold.negative} negative. `labelmill queue` picks rows to label, and "
-            f"`labelmill deploy {version}` deploys the candidate without them."
+            f"Version {current} was judged on gold, and a proxy cannot displace it. {gold_needed(evaluation)} "
+            f"`labelmill queue` picks rows to label, and `labelmill deploy {version}` deploys the candidate without them."
         )
-        return Decision(False, "proxy_against_gold", reason)
+        return _with_notes(Decision(False, "proxy_against_gold", reason), changed)
     if decision.promote and (needed := _new_needs(candidate, deployed)):
         reason = (
             f"{decision.reason} But it needs {needed}, which callers of version {current} may not send. "
@@ -55,9 +61,34 @@ def decide(
 
 def compare(evaluation: Evaluation, gate: Gate, version: str) -> Decision:
     """The rules about AUC alone. `version` is the candidate's."""
+    decision = _on_judged_classes(evaluation, gate, version)
+    if decision.promote and (loss := _loss_on_unjudged(evaluation, gate)):
+        reason = (
+            f"{decision.reason} But on the classes that gold cannot judge, it agrees much less with {loss.on}: "
+            f"{figures(loss, 'proxy_auc')}. More gold for those would settle it, and "
+            f"`labelmill deploy {version}` deploys the candidate without."
+        )
+        return Decision(False, NEEDS_REVIEW, reason)
+    return decision
+
+
+def _loss_on_unjudged(evaluation: Evaluation, gate: Gate) -> Comparison | None:
+    evidence = evaluation.votes_on_unjudged
+    if evidence is None:
+        return None
+    for comparison in filter(None, [evidence.today, *evidence.fixed]):
+        is_clear = comparison.lead < -CLEAR_LOSS and comparison.high < -gate.tolerance
+        if is_clear and comparison.version == evaluation.deployed_version:
+            return comparison
+    return None
+
+
+def _on_judged_classes(evaluation: Evaluation, gate: Gate, version: str) -> Decision:
     measured = _comparison(evaluation)
     if measured is None:
         usable = f"{evaluation.positives} of {evaluation.rows} usable rows are positive"
+        if evaluation.has_many_classes:
+            usable = f"no class has enough of the {evaluation.rows} usable rows"
         return Decision(False, "undefined_auc", f"The {evaluation.metric} is undefined: {usable}.")
     decision = by_auc(measured, evaluation.metric, gate)
     evidence = evaluation.votes
@@ -76,6 +107,10 @@ def compare(evaluation: Evaluation, gate: Gate, version: str) -> Decision:
     if on_votes.promote and measured.lead >= -gate.tolerance:
         return Decision(True, "passed", f"{on_votes.reason} The older gold does not object: {shown}.", on_votes=True)
     return decision
+
+
+def _with_notes(decision: Decision, *notes: str) -> Decision:
+    return decision._replace(reason=" ".join(filter(None, [decision.reason, *notes])))
 
 
 def _comparison(evaluation: Evaluation) -> Comparison | None:

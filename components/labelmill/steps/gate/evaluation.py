@@ -1,6 +1,7 @@
 """Scores the exported file and the deployed file on rows that neither was trained on."""
 
 import datetime as dt
+import functools
 import logging
 from pathlib import Path
 from typing import NamedTuple
@@ -8,15 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from labelmill.config import Config
+from labelmill.config.data import Data
 from labelmill.config.dates import parse_date
 from labelmill.config.methods import TEACHER
 from labelmill.metrics.auc import auc, interval
 from labelmill.metrics.majority import plain_vote
+from labelmill.steps.gate.classes import is_enough_gold, judged_among
 from labelmill.steps.gate.evidence import gather_evidence, gone_columns
 from labelmill.store.day import Tally
-from labelmill.store.evaluation import EVALUATE, MIN_GOLD, Evaluation
+from labelmill.store.evaluation import EVALUATE, MIN_GOLD, MIN_VOTED, Evaluation
 from labelmill.store.fingerprints import digest, fingerprint
 from labelmill.store.labels import Purpose
+from labelmill.store.matching import Matching
 from labelmill.store.slots import Output
 from labelmill.store.trained import EXPORT, FAILED, SCORES, TRAIN, export_key, train_key
 from labelmill.store.verdict import Verdict, passed_verdict
@@ -44,42 +48,62 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         window = open_window(config, verdict)
         repository = config.repository
         scorers = {"student": Scorer(exported.folder / MODEL_FILE)}
-        if rival:
-            scorers["deployed"] = repository.scorer(rival)
+        classes = config.data.classes
+        matching = Matching(classes, verdict.classes)
+        deployed = repository.scorer(rival) if rival else None
+        if deployed and Matching(deployed.classes, verdict.classes).is_comparable:
+            scorers["deployed"] = deployed
+            matching = Matching(deployed.classes, verdict.classes)
         seen = repository.trained_keys(rival) if rival else np.empty(0, np.uint64)
-        gold = _usable_gold(window, seen)
-        metric: Metric = "gold_auc" if _is_enough(gold.labels) else "proxy_auc"
-        labels = gold.labels if metric == "gold_auc" else _proxy(window, seen, config.data.unvoted)
+        gold = _usable_gold(window, seen, matching)
+        metric: Metric = "gold_auc" if is_enough_gold(gold.labels, window.gate_labels.key, matching) else "proxy_auc"
+        labels = gold.labels if metric == "gold_auc" else _proxy(window, seen, config.data)
         usable = labels >= 0
         rows = window.for_the_gate[metric].where(usable)
         labels = labels[usable]
         scores = {name: rows.scores(scorer, gone_columns(scorer, verdict)) for name, scorer in scorers.items()}
+        if "deployed" in scores:
+            scores["deployed"] = matching.scores(scores["deployed"])
         scores |= {name: np.load(place / SCORES)[metric][usable] for name, place in folders.items()}
         np.savez(folder / SCORES, allow_pickle=False, usable=usable, labels=labels, **scores)
 
+        judged = None
+        unjudged = []
+        if len(classes) > 2:
+            judged = judged_among(matching.shared, labels, rows.keys, MIN_GOLD if metric == "gold_auc" else MIN_VOTED)
+            unjudged = [label for label in matching.shared if label not in judged]
         names = ["student", TEACHER.name, "deployed", *config.train.baselines]
-        aucs = {name: auc(labels, scores[name]) if name in scores else None for name in names}
-        comparable = aucs["student"] is not None and aucs["deployed"] is not None
+        aucs = {name: auc(labels, scores[name], judged) if name in scores else None for name in names}
         shown = ", ".join(f"{name} {value:.3f}" for name, value in aucs.items() if value is not None)
         log.info("evaluate: %s on %d rows: %s", metric, len(rows), shown or "undefined")
-        votes = None
-        if rival and not gold.is_recent:
-            votes = gather_evidence(config, verdict, window, scorers["student"], rival)
-        return Evaluation(
+        evaluation = Evaluation(
             candidate=exported.fingerprint,
             deployed_version=rival,
             metric=metric,
             rows=len(rows),
-            positives=int(labels.sum()),
+            positives=int((labels == 1).sum()),
             auc=aucs,
-            difference=interval(labels, scores["student"], rows.keys, scores["deployed"]) if comparable else None,
+            difference=None,
             failures=failures,
             window=verdict.data_key,
-            votes=votes,
-            gone_columns=gone_columns(scorers["deployed"], verdict) if rival else [],
+            gone_columns=gone_columns(deployed, verdict) if deployed else [],
             gold=Tally.of(gold.labels),
             gold_trained_on=int(np.isin(window.gate_labels.key, seen).sum()),
+            classes=classes,
+            class_change=Matching(deployed.classes, verdict.classes).change() if deployed else None,
+            labels=Tally.of(labels),
+            judged=judged,
+            unjudged=[classes[label] for label in unjudged],
         )
+        if aucs["student"] is not None and aucs["deployed"] is not None:
+            evaluation.difference = interval(labels, scores["student"], rows.keys, scores["deployed"], classes=judged)
+        if rival and "deployed" in scorers:
+            votes_on = functools.partial(gather_evidence, config, verdict, window, scorers["student"], rival)
+            if not gold.is_recent:
+                evaluation.votes = votes_on(matching.shared)
+            if unjudged and metric == "gold_auc":
+                evaluation.votes_on_unjudged = votes_on(unjudged)
+        return evaluation
 
     sources = [verdict.since, config.data.sources, config.data.retired, config.data.intermittent]
     key = fingerprint(exported.fingerprint, rival, list(folders), failures, sources)
@@ -112,7 +136,7 @@ class _Gold(NamedTuple):
     is_recent: bool
 
 
-def _usable_gold(window: Window, trained_on: np.ndarray) -> _Gold:
+def _usable_gold(window: Window, trained_on: np.ndarray, matching: Matching) -> _Gold:
     """The gold that arrived in the window, if there is enough of it. Otherwise older gold counts as well.
 
     Labels that were asked for to settle one review are too few to judge every later day by.
@@ -120,15 +144,12 @@ def _usable_gold(window: Window, trained_on: np.ndarray) -> _Gold:
     known = window.gate_labels
     labels = np.where(np.isin(known.key, trained_on), -1, known.label)
     arrived_in_window = known.arrived >= np.datetime64(window.days[0].date)
-    if _is_enough(labels[arrived_in_window & (known.purpose != Purpose.REVIEW)]):
+    if is_enough_gold(np.where(arrived_in_window & (known.purpose != Purpose.REVIEW), labels, -1), known.key, matching):
         return _Gold(np.where(arrived_in_window, labels, -1), is_recent=True)
     return _Gold(labels, is_recent=False)
 
 
-def _is_enough(labels: np.ndarray) -> bool:
-    return min((labels == 0).sum(), (labels == 1).sum()) >= MIN_GOLD
-
-
-def _proxy(window: Window, trained_on: np.ndarray, unvoted: str) -> np.ndarray:
+def _proxy(window: Window, trained_on: np.ndarray, data: Data) -> np.ndarray:
     rows = window.for_the_gate["proxy_auc"]
-    return np.where(np.isin(rows.keys, trained_on), -1, plain_vote(rows.votes(window.sources), unvoted))
+    labels = plain_vote(rows.votes(window.sources), data.unvoted, classes=data.class_count)
+    return np.where(np.isin(rows.keys, trained_on), -1, labels)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from labelmill.store.evaluation import MIN_GOLD, NEEDS_REVIEW
+from labelmill.store.evaluation import CLASSES_CHANGED, MIN_GOLD, NEEDS_REVIEW
 from labelmill.store.outcome import Outcome
 from labelmill.store.reported import Rule
 from labelmill.store.verdict import Verdict
@@ -18,6 +18,7 @@ BY_DECISION = {
     NEEDS_REVIEW: "Run `labelmill queue`, label its rows and run the day again. They settle which model is better.",
     "held": "Promotion is on hold. Run `labelmill resume` once the cause of the rollback is fixed.",
     "new_column": "Have callers send the new column, then run `labelmill deploy {version}`.",
+    CLASSES_CHANGED: "Once callers expect the new classes, run `labelmill deploy {version}`.",
     "column_gone": "Bring the column back or, if it is gone for good, run `labelmill deploy {version}`.",
     "proxy_against_gold": "Label the rows of `labelmill queue`, or run `labelmill deploy {version}` to do without.",
     "inconclusive": "More gold would settle such comparisons sooner: `labelmill queue` picks the rows.",
@@ -31,6 +32,7 @@ BY_FLAG = {
     "useless": "Retire or rewrite {}: gold shows it to be near chance.",
     "duplicate": "Check whether you need {}: it repeats another rule, and the two share one weight.",
 }
+BY_FLAG_OF_MANY = BY_FLAG | {"backwards": "Change the vote of {}, or retire it: gold shows its rows to be of other classes."}
 
 
 def next_steps(
@@ -42,6 +44,7 @@ def next_steps(
     uncovered: float,
     stale: str | None,
     at_chance: bool,
+    unvoted_classes: list[str],
 ) -> list[str]:
     steps = []
     if outcome.status == "blocked":
@@ -50,12 +53,17 @@ def next_steps(
         steps.append(AT_CHANCE)
     if outcome.reason_code in BY_DECISION:
         steps.append(BY_DECISION[outcome.reason_code].format(version=outcome.version))
+    if unvoted_classes:
+        steps.append(f"No rule votes for {_some(unvoted_classes)}. Write one, or only gold can teach the model.")
     if stale:
         steps.append(f"{stale} Look at why recent days were not promoted.")
     if outcome.reason_code != NEEDS_REVIEW:  # the rules' figures come from the model that is in doubt
-        steps += _on_rules(rules)
+        steps += _on_rules(rules, verdict.classes.count)
     if outcome.metric == "proxy_auc" and outcome.reason_code not in SAYS_WHAT_TO_LABEL:
-        steps.append(f"Label some rows: the gate needs {MIN_GOLD} of each class. `labelmill queue` picks them.")
+        each = "each common class" if verdict.classes.count > 2 else "each class"
+        steps.append(f"Label some rows: the gate needs {MIN_GOLD} of {each}. `labelmill queue` picks them.")
+    if outcome.metric == "gold_auc" and outcome.unjudged_classes:
+        steps.append(f"Label more rows of {_some(outcome.unjudged_classes)}: the gate needs {MIN_GOLD} to judge a class.")
     if clear := [name for name, certain in leads.items() if certain and outcome.metric == "gold_auc"]:
         steps.append(f"The baseline {_some(clear)} wins on gold. Compare the rules' weights with their gold accuracy.")
     if drifted := [str(finding.subject) for finding in verdict.findings if finding.code == "drift"]:
@@ -65,9 +73,9 @@ def next_steps(
     return steps[:MOST]
 
 
-def _on_rules(rules: list[Rule]) -> list[str]:
+def _on_rules(rules: list[Rule], classes: int) -> list[str]:
     steps = []
-    for kind, advice in BY_FLAG.items():
+    for kind, advice in (BY_FLAG if classes == 2 else BY_FLAG_OF_MANY).items():
         names = [rule.name for rule in rules if any(f.kind == kind and not f.needs_labels for f in rule.flags)]
         if names:
             steps.append(advice.format(_some(names) if len(names) == 1 else f"each of {_some(names)}"))

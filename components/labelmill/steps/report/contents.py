@@ -3,15 +3,15 @@
 import datetime as dt
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 
 from labelmill.config import Config
-from labelmill.labels.denoising import Denoiser
+from labelmill.labels.denoising import Denoiser, of_label
 from labelmill.rules import flags
 from labelmill.rules.figures import add_gold, agreement, describe
 from labelmill.steps.report import data, tables
 from labelmill.steps.report.advice import next_steps
+from labelmill.steps.report.classes import ByClass, vote_figures
 from labelmill.steps.report.headline import headline
 from labelmill.steps.report.models import Scored, Table
 from labelmill.store.day import INGEST, Day
@@ -20,7 +20,7 @@ from labelmill.store.outcome import Outcome, stale_warning
 from labelmill.store.reported import Rule
 from labelmill.store.rows import Rows
 from labelmill.store.verdict import Verdict
-from labelmill.store.window import open_window
+from labelmill.store.window import Window, open_window
 from labelmill_serving.columns import infer_kind
 from labelmill_serving.columns.kinds import FALLBACK
 
@@ -39,6 +39,8 @@ class Contents:
     day: Day
     rules: list[Rule]
     uncovered: pa.Table
+    classes: list[str]
+    unvoted_classes: list[str] = field(default_factory=list)  # of more than two, those that no rule votes for
     evaluation: Evaluation | None = None
     calibrated: bool = False
     leads: dict[str, bool] = field(default_factory=dict)
@@ -55,9 +57,10 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
     votes = day.votes(names)
     rules = describe(names, votes)
     title = headline(config.repository.history(), day.date)
-    contents = Contents(config.name, title, outcome, verdict, day, rules, data.uncovered(verdict, day, votes))
-    sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)))
-    pairs = agreement(sample.votes(names))
+    bare = data.uncovered(verdict, day, votes)
+    contents = Contents(config.name, title, outcome, verdict, day, rules, bare, window.classes)
+    sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(names), len(window.classes))))
+    pairs = agreement(sample.votes(names), verdict.classes.count)
     for rule in rules:
         rule.window_coverage = window.coverage(rule.name)
     add_gold(rules, window)
@@ -66,16 +69,18 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
     flags.flag_duplicates(rules, pairs.both, pairs.same)
     if outcome.status != "blocked":
         denoiser = Denoiser(config, day.date)
-        flags.flag_quality(rules, denoiser.learned)
+        flags.flag_quality(rules, denoiser.learned, verdict.classes.count)
         _add_estimates(rules, denoiser, sample, in_doubt=outcome.reason_code == NEEDS_REVIEW)
         evaluation = EVALUATE.require(config, day.date)
         contents.evaluation = evaluation.result
         contents.calibrated = config.repository.metadata(str(outcome.version)).calibrated
         _add_models(config, contents, Scored.read(window, evaluation))
+    if verdict.classes.count > 2:
+        _add_classes(config, contents, window)
 
     unreported = {other.date: tables.coverage_only(other) for other in window.days[:-1]}
     contents.tables |= {
-        "rules": [tables.rule_row(rule) for rule in rules],
+        "rules": [tables.rule_row(rule, window.classes) for rule in rules],
         "rule_trends": tables.trends(unreported | past | {day.date: rules}),
         "agreement": tables.pair_rows(names, pairs),
         "findings": [finding.model_dump() for finding in verdict.findings],
@@ -91,6 +96,7 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
         uncovered=uncovered,
         stale=stale_warning(config, day.date),
         at_chance=contents.evaluation is not None and contents.evaluation.is_at_chance(config.gate.min_auc),
+        unvoted_classes=contents.unvoted_classes,
     )
     return contents
 
@@ -102,12 +108,12 @@ def _add_estimates(rules: list[Rule], denoiser: Denoiser, rows: Rows, in_doubt: 
     from the estimate, or if the model is `in_doubt`.
     """
     votes = rows.votes(denoiser.sources)
-    probability = denoiser.probability(votes, denoiser.scores(rows))
+    probabilities = denoiser.probabilities(votes, denoiser.scores(rows))
     for rule in rules:
         rule.weight = denoiser.shares[rule.name]
         cast = votes[:, denoiser.sources.index(rule.name)]
         if (cast >= 0).any() and not in_doubt and not rule.is_disputed:
-            estimate = float(np.where(cast == 1, probability, 1 - probability)[cast >= 0].mean())
+            estimate = float(of_label(probabilities, cast)[cast >= 0].mean())
             if (rule.gold_low or 0) - FAR_FROM_GOLD <= estimate <= (rule.gold_high or 1) + FAR_FROM_GOLD:
                 rule.estimated_accuracy = estimate
 
@@ -137,6 +143,17 @@ def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
             row | {"version": version} for model, version in versions.items() for row in scored.thresholds(model)
         ]
         contents.tables |= {"calibration": scored.calibration(), "thresholds": thresholds}
+
+
+def _add_classes(config: Config, contents: Contents, window: Window) -> None:
+    table = vote_figures(window)
+    implied = window.classes[0] if config.data.unvoted == "negative" else None
+    contents.unvoted_classes = [row["class"] for row in table if not row["rules"] and row["class"] != implied]
+    if contents.evaluation:
+        by_class = ByClass.read(EVALUATE.require(config, contents.day.date))
+        table = [votes | figures for votes, figures in zip(table, by_class.figures(), strict=True)]
+        contents.tables["confusion"] = by_class.confusion()
+    contents.tables["classes"] = table
 
 
 def _reference_day(config: Config, verdict: Verdict) -> Day | None:

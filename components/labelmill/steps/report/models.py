@@ -7,19 +7,21 @@ import numpy as np
 import pyarrow as pa
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from labelmill.metrics.auc import auc, interval
-from labelmill.store.evaluation import Evaluation
+from labelmill.metrics.auc import auc, interval, judged_classes
+from labelmill.store.evaluation import MIN_VOTED, Evaluation
 from labelmill.store.rows import Rows
 from labelmill.store.slots import Output
 from labelmill.store.trained import SCORES
 from labelmill.store.window import Window
 from labelmill_serving.columns import KINDS, Kind
+from labelmill_serving.outputs import label_score, likeliest
 
 Table = list[dict[str, Any]]
 RESAMPLES = 200
 CURVE_POINTS = 120
 SLICE_VALUES = 12
 THRESHOLD_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+ROUTED_SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 1)  # with many classes, most rows are meant to be labelled
 
 
 @dataclass(frozen=True)
@@ -29,34 +31,39 @@ class Scored:
     rows: Rows
     labels: np.ndarray
     scores: dict[str, np.ndarray]
+    judged: list[int] | None = None  # of more than two classes, those that an AUC is the mean over
 
     @classmethod
     def read(cls, window: Window, evaluation: Output[Evaluation]) -> "Scored":
         stored = np.load(evaluation.folder / SCORES)
         result = evaluation.result
         scores = {name: stored[name] for name, value in result.auc.items() if value is not None}
-        return cls(window.for_the_gate[result.metric].where(stored["usable"]), stored["labels"], scores)
+        rows = window.for_the_gate[result.metric].where(stored["usable"])
+        return cls(rows, stored["labels"], scores, result.judged)
 
     def models(self) -> Table:
         table = []
         for name, scores in self.scores.items():
-            low, high = interval(self.labels, scores, self.rows.keys, resamples=RESAMPLES)
-            table.append({"model": name, "auc": auc(self.labels, scores), "low": low, "high": high})
+            low, high = interval(self.labels, scores, self.rows.keys, resamples=RESAMPLES, classes=self.judged)
+            table.append({"model": name, "auc": auc(self.labels, scores, self.judged), "low": low, "high": high})
         return table
 
     def leads(self, baselines: list[str]) -> dict[str, bool]:
         """The baselines whose AUC is above the student's, and whether by more than chance."""
         ours = self.scores["student"]
-        our_auc = auc(self.labels, ours) or 0
+        our_auc = auc(self.labels, ours, self.judged) or 0
         leads = {}
         for name in baselines:
-            if name in self.scores and (auc(self.labels, self.scores[name]) or 0) > our_auc:
-                low, _ = interval(self.labels, self.scores[name], self.rows.keys, ours, RESAMPLES)
+            if name in self.scores and (auc(self.labels, self.scores[name], self.judged) or 0) > our_auc:
+                low, _ = interval(self.labels, self.scores[name], self.rows.keys, ours, RESAMPLES, self.judged)
                 leads[name] = low > 0
         return leads
 
     def curves(self) -> Table:
+        """Many classes have none: their figures are by class."""
         table: Table = []
+        if self.judged is not None:
+            return table
         for name, scores in self.scores.items():
             precision, recall, _ = precision_recall_curve(self.labels, scores)
             false_positives, true_positives, _ = roc_curve(self.labels, scores)
@@ -69,7 +76,7 @@ class Scored:
     def distribution(self) -> Table:
         edges = np.linspace(0, 1, 21)
         shares = {
-            name: np.histogram(scores, edges)[0] / len(scores)
+            name: np.histogram(label_score(scores), edges)[0] / len(scores)
             for name, scores in self._candidate_and_deployed().items()
         }
         return [
@@ -78,26 +85,29 @@ class Scored:
         ]
 
     def calibration(self) -> Table:
-        scores = self.scores["student"]
+        scores, hits = self._claims("student")
+        share = "positive_share" if self.judged is None else "right_share"
         bins = np.array_split(np.argsort(scores), int(np.clip(len(scores) // 30, 2, 10)))
         return [
-            {"rows": len(rows), "mean_score": float(scores[rows].mean()), "positive_share": self.labels[rows].mean()}
+            {"rows": len(rows), "mean_score": float(scores[rows].mean()), share: hits[rows].mean()}
             for rows in bins
         ]
 
     def thresholds(self, model: str) -> Table:
-        scores = self.scores[model]
-        thresholds = {round(float(np.quantile(scores, 1 - share)), 4) for share in THRESHOLD_SHARES}
+        scores, is_hit = self._claims(model)
+        to_find = is_hit.sum() if self.judged is None else len(is_hit)
+        shares = THRESHOLD_SHARES if self.judged is None else ROUTED_SHARES
+        thresholds = {round(float(np.quantile(scores, 1 - share)), 4) for share in shares}
         table = []
         for threshold in sorted(thresholds, reverse=True):
             if (flagged := scores >= threshold).sum() >= 5:
-                hits = self.labels[flagged].sum()
+                hits = is_hit[flagged].sum()
                 table.append(
                     {
                         "threshold": threshold,
                         "flagged": flagged.mean(),
                         "precision": hits / flagged.sum(),
-                        "recall": hits / self.labels.sum(),
+                        "recall": hits / to_find,
                         "gold_rows": len(scores),
                     }
                 )
@@ -108,14 +118,25 @@ class Scored:
         for column, kind in kinds.items():
             cleaned = self.rows.features({column: kind}, declared)[column]
             for value, rows in groups(KINDS[kind].for_groups(cleaned), measure=KINDS[kind].group_measure).items():
+                counts = {"rows": int(rows.sum())}
+                judged = None
+                if self.judged is None:
+                    counts["positives"] = int(self.labels[rows].sum())
+                else:
+                    in_slice = judged_classes(self.labels[rows], self.rows.keys[rows], MIN_VOTED)
+                    judged = [label for label in in_slice if label in self.judged]
                 aucs = {
-                    name: auc(self.labels[rows], scores[rows])
+                    name: auc(self.labels[rows], scores[rows], judged)
                     for name, scores in self._candidate_and_deployed().items()
                 }
-                counts = {"rows": int(rows.sum()), "positives": int(self.labels[rows].sum())}
                 if rows.any():
                     table.append({"column": column, "value": value, **counts, **aucs})
         return table
+
+    def _claims(self, model: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's `score`, and whether the row has the class that it is for."""
+        scores = self.scores[model]
+        return label_score(scores), self.labels == (1 if scores.ndim == 1 else likeliest(scores))
 
     def _candidate_and_deployed(self) -> dict[str, np.ndarray]:
         return {name: self.scores[name] for name in ("student", "deployed") if name in self.scores}

@@ -8,12 +8,15 @@ import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from labelmill.config.classes import UNNAMED, listed
 from labelmill.config.methods import BASELINES, METHODS, TEACHER
+from labelmill.steps.report.classes import Matrix
 from labelmill.steps.report.contents import Contents
 from labelmill.steps.report.tables import TRENDS
 from labelmill.tables.writing import write_table
 
 MAPPED_RULES = 30
+SHOWN_CLASSES = 3
 ROLES = {"student": "candidate", "deployed": "", TEACHER.name: "teacher"} | {b.name: "baseline" for b in BASELINES}
 COMMAND = re.compile(r"`(labelmill [^`]+|deploy)`")
 
@@ -34,7 +37,7 @@ def write_report(contents: Contents, path: Path) -> None:
     )
     environment.globals["method_colours"] = {name: method.colour for name, method in METHODS.items()}
     environment.globals["roles"] = ROLES
-    environment.filters |= {"percent": _percent, "figure": _figure, "prose": _prose, "tuple": tuple}
+    environment.filters |= {"percent": _percent, "figure": _figure, "prose": _prose}
     rules = sorted(contents.rules, key=lambda rule: (not rule.flags, -(rule.weight or 0), -rule.coverage))
     widest = sorted(rules, key=lambda rule: -rule.coverage)[:MAPPED_RULES]
     mapped = sorted(widest, key=lambda rule: (rule.polarity, rule.name))
@@ -43,7 +46,20 @@ def write_report(contents: Contents, path: Path) -> None:
         pairs[row["first"], row["second"]] = row
         pairs[row["second"], row["first"]] = row
     view = {"rules": rules, "mapped": mapped, "pairs": pairs, "trends": _sparklines(contents), "files": list(tables)}
-    path.write_text(environment.get_template("page.html").render(vars(contents) | view), "utf-8")
+    confusion = contents.tables.get("confusion")
+    of_classes = {
+        "many": len(contents.classes) > 2,
+        "matrix": Matrix.of(contents.classes, confusion) if confusion else None,
+        "votes_for": {rule.name: _votes_for(rule.polarity, contents.classes) for rule in rules},
+    }
+    path.write_text(environment.get_template("page.html").render(vars(contents) | view | of_classes), "utf-8")
+
+
+def _votes_for(polarity: list[int], classes: list[str]) -> str:
+    names = classes or UNNAMED
+    if len(polarity) == len(names):
+        return "both" if len(names) == 2 else f"all {len(names)}"
+    return listed([names[label] for label in polarity], SHOWN_CLASSES) or "nothing"
 
 
 def _sparklines(contents: Contents) -> dict[tuple[str, str], str]:

@@ -13,10 +13,11 @@ ALL_PAIRS = 50  # with more rules than this, pairs that never meet are left out
 TRENDS = ("coverage", "day_coverage", "overlaps", "conflicts", "weight", "estimated_accuracy", "gold_accuracy")
 
 
-def rule_row(rule: Rule) -> dict[str, object]:
-    polarity = " ".join(map(str, rule.polarity))
+def rule_row(rule: Rule, classes: list[str]) -> dict[str, object]:
+    polarity = "; ".join(classes[label] for label in rule.polarity) if classes else " ".join(map(str, rule.polarity))
     kinds = ", ".join(flag.kind for flag in rule.flags)
-    return rule.model_dump(exclude={"window_coverage"}) | _coverages(rule) | {"polarity": polarity, "flags": kinds}
+    left_out = {"window_coverage"} if len(classes) > 2 else {"window_coverage", "gold_instead"}
+    return rule.model_dump(exclude=left_out) | _coverages(rule) | {"polarity": polarity, "flags": kinds}
 
 
 def _coverages(rule: Rule) -> dict[str, float | None]:
