@@ -4,10 +4,11 @@ import codecs
 import datetime as dt
 import fnmatch
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
+from labelmill.config.classes import ByClass, ClassName
 from labelmill.config.dates import fill_date
 from labelmill.config.section import Section
 from labelmill.config.spellings import GoldValues, VoteValues
@@ -87,24 +88,30 @@ class FeatureTable(Table):
     columns: Names = []  # the only ones to take
 
 
-class Hits(Section):
+class Hits(ByClass):
     """The class that each rule of a hit log votes for, by name or by a pattern with `*` and `?`."""
+
+    other_keys: ClassVar[tuple[str, ...]] = ("ignore",)
 
     positive: Names = []
     negative: Names = []
     ignore: Names = []
+    classes: dict[ClassName, Names] = {}
 
 
-class Thresholds(Section):
+class Thresholds(ByClass):
     """A score at or past one of these is a vote. Any other is none."""
 
     positive: float | None = Field(default=None, allow_inf_nan=False)
     negative: float | None = Field(default=None, allow_inf_nan=False)
+    classes: dict[ClassName, FiniteFloat] = {}
 
     @model_validator(mode="after")
-    def _has_one(self) -> Self:
-        if self.positive is None and self.negative is None:
-            raise ValueError("set positive, negative or both.")
+    def _has_one_or_two(self) -> Self:
+        if not self.declared():
+            raise ValueError("set positive, negative or both, or a threshold for a class of data.classes.")
+        if len(self.declared()) > 2:
+            raise ValueError("a score has two ends. Set a threshold for one class, or for two.")
         return self
 
 

@@ -4,6 +4,7 @@ import datetime as dt
 from typing import NamedTuple
 
 from labelmill.config import Config
+from labelmill.store.classes import ClassMap
 from labelmill.store.day import INGEST, Day
 from labelmill.store.exclusions import excluded_days
 from labelmill.store.ledger import AREA, LABELLED_ROWS, Standing
@@ -25,12 +26,13 @@ def standing_of(blocking: list[Finding]) -> Standing:
 
 
 def calendar(config: Config, before: dt.date = dt.date.max) -> list[StoredDay]:
-    """Oldest first. A day that awaits validation counts as blocked."""
+    """Oldest first. A day that awaits validation counts as blocked. Votes are at the config's classes' positions."""
+    classes = ClassMap.of(config)
     days = {}
     for date in stored_days(config, AREA):
         kept = LABELLED_ROWS.find(config, date)
         if date < before and kept and not LABELLED_ROWS.damaged(config, date):
-            days[date] = StoredDay(Day(date, kept.folder, kept.result), kept.result.standing)
+            days[date] = StoredDay(Day(date, kept.folder, kept.result).under(classes), kept.result.standing)
     for date in stored_days(config):
         if date < before and (stored := stored_day(config, date)):
             days[date] = stored
@@ -43,7 +45,7 @@ def stored_day(config: Config, date: dt.date) -> StoredDay | None:
     ingested = INGEST.find(config, date)
     if ingested is None:
         return None
-    day = Day(date, ingested.folder, ingested.result)
+    day = Day(date, ingested.folder, ingested.result).under(ClassMap.of(config))
     validated = VALIDATE.find(config, date)
     if validated is None or validated.result.window[date] != ingested.fingerprint:
         return StoredDay(day, "blocked", ingested.fingerprint)

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from labelmill.config.classes import UNNAMED
 from labelmill.metrics.shares import Share
+from labelmill.store.classes import ClassMap, moved
 from labelmill.store.feature_file import FeatureFile
 from labelmill.store.slots import Slot
 
@@ -44,6 +46,17 @@ class Tally(BaseModel):
     def total(self) -> int:
         return self.positive + self.negative + sum(self.further)
 
+    @property
+    def seen(self) -> list[int]:
+        """The classes that have any."""
+        return np.flatnonzero(self.counts()).tolist()
+
+    def moved(self, places: np.ndarray) -> "Tally":
+        """With each class at its new place, and without those that have none."""
+        kept = places >= 0
+        counts = np.bincount(places[kept], self.counts(len(places))[kept], minlength=2).astype(int)
+        return Tally.of_counts(np.append(counts[:2], np.trim_zeros(counts[2:], "b")))
+
     def __add__(self, other: "Tally") -> "Tally":
         classes = 2 + max(len(self.further), len(other.further))
         return Tally.of_counts(self.counts(classes) + other.counts(classes))
@@ -56,6 +69,8 @@ class Ingested(BaseModel):
     columns: list[str]
     sources: dict[str, Tally]
     gold: Tally
+    classes: list[str] = []  # what the positions in its files stand for; two classes may have no names
+    by_position: bool = True  # whether any of the user's votes gave a class by its position, and not by its name
     soft: list[str] = []  # the sources whose votes are probabilities, which soft.parquet holds
     notes: list[str] = []  # on the harmless faults that were let pass
 
@@ -70,10 +85,39 @@ class Day:
     date: dt.date
     folder: Path
     summary: Ingested
+    stored: Ingested | None = None  # the summary as it was written, if the day is read under other classes
+    places: tuple[int, ...] = ()  # then the position of each stored class, or -1 if it has none
 
     @cached_property
     def keys(self) -> np.ndarray:
         return pq.read_table(self.folder / "rows.parquet", columns=["key"])["key"].to_numpy()
+
+    def under(self, classes: ClassMap) -> "Day":
+        """The day with its votes at these classes' positions. A vote for any other class is no vote."""
+        stored = self.stored or self.summary
+        if stored.classes == classes.names:
+            return Day(self.date, self.folder, stored)
+        places = classes.places(stored.classes)
+        summary = stored.model_copy(
+            update={
+                "classes": classes.names,
+                "sources": {name: tally.moved(places) for name, tally in stored.sources.items()},
+                "gold": stored.gold.moved(places),
+                "soft": stored.soft if classes.count == 2 and sorted(places) == [0, 1] else [],
+            }
+        )
+        day = Day(self.date, self.folder, summary, stored, tuple(places.tolist()))
+        if day.lost_votes():
+            summary.voted_rows = int((day.votes(list(summary.sources)) >= 0).any(axis=1).sum())
+        return day
+
+    def lost_votes(self) -> dict[str, int]:
+        """How many of the stored votes are for each class that the day is not read under, by its name."""
+        if self.stored is None:
+            return {}
+        counts = sum((self.stored.sources[name] for name in self.summary.sources), Tally()).counts(len(self.places))
+        each = zip(self.stored.classes or UNNAMED, self.places, counts.tolist(), strict=True)
+        return {name: count for name, place, count in each if place < 0 and count}
 
     def without(self, muted: Collection[str]) -> "Day":
         """The day as it would be had these sources not voted."""
@@ -112,21 +156,30 @@ class Day:
             yield from zip(table.column_names, table.columns, strict=True)
 
     def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
-        """A matrix of 1, 0 and -1 with the named sources as columns. One that the day lacks is silent."""
+        """Classes' positions, or -1, with the named sources as columns. One that the day lacks is silent."""
         table = pq.ParquetFile(self.folder / "votes.parquet").read()
         matrix = np.full((self.summary.rows if rows is None else len(rows), len(sources)), -1, np.int8)
         for position, name in enumerate(sources):
             if name in self.summary.sources:
                 votes = table[name].to_numpy()
                 matrix[:, position] = votes if rows is None else votes[rows]
-        return matrix
+        return moved(matrix, np.array(self.places)) if self.places else matrix
 
     def soft(self, source: str, rows: np.ndarray) -> np.ndarray:
         """A source's probabilities of positive, or NaN where it gave none."""
         if source not in self.summary.soft:
             return np.full(len(rows), np.nan, np.float32)
-        return pq.ParquetFile(self.folder / "soft.parquet").read()[source].to_numpy()[rows]
+        second = pq.ParquetFile(self.folder / "soft.parquet").read()[source].to_numpy()[rows]
+        return 1 - second if self.places == (1, 0) else second
 
     def gold(self) -> pa.Table:
         """The labels that had arrived on this day when it was ingested. Training takes its gold from the ledger."""
-        return pq.read_table(self.folder / "gold.parquet")
+        gold = pq.read_table(self.folder / "gold.parquet")
+        if not self.places:
+            return gold
+        gold = with_labels(gold, moved(gold["label"].to_numpy(), np.array(self.places)))
+        return gold.filter(gold["label"].to_numpy() >= 0)
+
+
+def with_labels(gold: pa.Table, labels: np.ndarray) -> pa.Table:
+    return gold.set_column(gold.schema.get_field_index("label"), "label", pa.array(labels, pa.int8()))

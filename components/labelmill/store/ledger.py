@@ -14,7 +14,9 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from labelmill.config import Config
-from labelmill.store.day import GOLD_SCHEMA, INGEST, Day, Ingested, Tally
+from labelmill.config.classes import UNNAMED
+from labelmill.store.classes import ClassMap, moved
+from labelmill.store.day import GOLD_SCHEMA, INGEST, Day, Ingested, Tally, with_labels
 from labelmill.store.labels import Purpose
 from labelmill.store.slots import Output, Slot, day_folder, stored_days
 from labelmill.tables import redact
@@ -34,10 +36,22 @@ class Arrival(BaseModel):
     """The labels of one date's gold file."""
 
     tally: Tally
+    classes: list[str] = []  # what the labels' positions stand for; two classes may have no names
+    former: list[str] = []  # the positions after those: classes of labels that were entered before, and that stay
+    content: str | None = None  # a digest of the file
+    by_position: bool = True  # whether the file gave any class by its position, and not by its name
     pattern: str | None  # data.gold's path or query, when the labels were found
     collected_on: dt.date  # the day whose run last read the file
     notes: list[str] = []  # for that run
     error: str | None = None  # why the file could not be read; any earlier labels stand
+
+    @property
+    def names(self) -> list[str]:
+        """The class at each position."""
+        return [*(self.classes or UNNAMED), *self.former]
+
+    def places(self, classes: ClassMap) -> np.ndarray:
+        return np.append(classes.places(self.classes), [classes.place(name) for name in self.former]).astype(np.int8)
 
 
 class LabelledRows(Ingested):
@@ -62,8 +76,12 @@ def gold_origin(config: Config) -> str | None:
     return redact(gold.origin) if gold else None
 
 
-def labels_of(arrival: Output[Arrival]) -> pa.Table:
-    return pq.ParquetFile(arrival.folder / LABELS_FILE).read()
+def labels_of(arrival: Output[Arrival], classes: ClassMap | None = None) -> pa.Table:
+    """At the positions of `classes`, with -1 for a label of any other class; or else as they are stored."""
+    labels = pq.ParquetFile(arrival.folder / LABELS_FILE).read()
+    if classes is None:
+        return labels
+    return with_labels(labels, moved(labels["label"].to_numpy(), arrival.result.places(classes)))
 
 
 def in_ledger_form(gold: pa.Table, purposes: np.ndarray | Purpose, file: str) -> pa.Table:
@@ -87,7 +105,9 @@ def _adopt(config: Config, day: Day) -> None:
         gold = config.data.gold_table
         file = redact(gold.name_on(day.date)) if gold else ""
         pq.write_table(in_ledger_form(day.gold(), Purpose.SAMPLE, file), folder / LABELS_FILE)
-        return Arrival(tally=day.summary.gold, pattern=gold_origin(config), collected_on=day.date)
+        return Arrival(
+            tally=day.summary.gold, classes=day.summary.classes, pattern=gold_origin(config), collected_on=day.date
+        )
 
     ARRIVALS.produce(config, day.date, day.summary.content, write, quiet=True)
 

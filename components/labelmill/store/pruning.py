@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from labelmill.config import Config
 from labelmill.store.calendar import StoredDay, calendar
-from labelmill.store.day import INGEST, Tally
+from labelmill.store.day import INGEST, Day, Tally
 from labelmill.store.encoded import ENCODE, ENCODER
 from labelmill.store.evaluation import EVALUATE
 from labelmill.store.fingerprints import digest
@@ -84,7 +84,8 @@ def _keep_labelled_rows(config: Config, expired: list[dt.date]) -> None:
 
 
 def _keep_rows(config: Config, stored: StoredDay, keys: np.ndarray) -> None:
-    day = stored.day
+    # As the day was stored, so that a class that is not declared now keeps its votes.
+    day = Day(stored.day.date, stored.day.folder, stored.day.stored or stored.day.summary)
 
     def write(folder: Path) -> LabelledRows:
         rows = positions(keys, day.keys)
@@ -100,6 +101,7 @@ def _keep_rows(config: Config, stored: StoredDay, keys: np.ndarray) -> None:
             columns=day.summary.columns,
             sources={name: Tally.of(cast) for name, cast in zip(sources, votes.T, strict=True)},
             gold=Tally(),
+            classes=day.summary.classes,
             standing=stored.standing,
         )
 

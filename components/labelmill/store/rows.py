@@ -17,7 +17,7 @@ from labelmill_serving.columns import Kind, as_strings, feeds, typed
 
 @dataclass(frozen=True)
 class Rows:
-    """Some rows of some days, with their gold (1, 0, or -1 for none)."""
+    """Some rows of some days, with their gold (a class's position, or -1 for none)."""
 
     parts: list[tuple[Day, np.ndarray]]
     gold: np.ndarray

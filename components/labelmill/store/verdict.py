@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from labelmill.config import Config
 from labelmill.errors import BlockedError
+from labelmill.store.classes import ClassMap
 from labelmill.store.day import INGEST
 from labelmill.store.exclusions import excluded_days
 from labelmill.store.fingerprints import digest
@@ -20,6 +21,7 @@ UNUSED_BECAUSE = {
     "unmatched": "match no row",
     "blocked": "on blocked days",
     "excluded": "on excluded days",
+    "former_class": "of a class that is no longer declared",
     "superseded": "labelled again since",
     "reserve": "old, and in reserve",
 }
@@ -68,6 +70,7 @@ class Verdict(BaseModel):
 
     findings: list[Finding]
     accepted: bool  # an operator took the day as the new normal
+    classes: ClassMap = ClassMap()  # the window's votes and the gold in use are at these classes' positions
     kinds: dict[str, Kind]
     declared: list[str] = []  # the categories that the config names, which are taken as they are written
     widths: dict[str, int] = {}  # how many numbers each vector has
@@ -106,7 +109,8 @@ class Verdict(BaseModel):
         """Stands for all that training takes from the verdict."""
         further = [self.gold_key, self.muted] if self.gold_key or self.muted else []
         columns = [self.declared, self.widths] if self.declared or self.widths else []
-        return digest(self.window, self.older, self.kinds, *further, *columns)
+        classes = [self.classes] if self.classes != ClassMap() else []
+        return digest(self.window, self.older, self.kinds, *further, *columns, *classes)
 
     @property
     def reason(self) -> str:
@@ -138,7 +142,7 @@ def passed_verdict(config: Config, date: dt.date) -> Output[Verdict]:
     ingested = INGEST.find(config, date)
     if ingested is None or ingested.fingerprint != output.result.window[date]:
         raise VALIDATE.out_of_date(date)
-    if excluded_days(config) & set(output.result.window):
+    if excluded_days(config) & set(output.result.window) or output.result.classes.names != config.data.classes:
         raise VALIDATE.out_of_date(date)
     if output.result.blocking:
         raise BlockedError(output.result.reason)

@@ -26,6 +26,7 @@ class Window:
     def __init__(self, days: list[Day], other: list[Day], labels: Labels) -> None:
         self.days = days
         self.labels = labels
+        self.classes = days[-1].summary.classes  # what the positions in votes and gold stand for; [] if unnamed
         self.sources = sorted({name for day in days for name in day.summary.sources}, key=by_name)
         self._all_days = sorted(days + other, key=lambda day: day.date)
 
@@ -97,7 +98,7 @@ def open_window(config: Config, verdict: Verdict, exact: bool = True) -> Window:
     for date, expected in verdict.window.items():
         if exact or INGEST.find(config, date) or date == verdict.date:
             ingested = INGEST.require(config, date, expected if exact else None)
-            days.append(Day(date, ingested.folder, ingested.result))
+            days.append(Day(date, ingested.folder, ingested.result).under(verdict.classes))
     if verdict.gold is None:
         other = _other_days(config, set(verdict.older))
         stored = {day.date: in_ledger_form(day.gold(), Purpose.SAMPLE, "") for day in days}
@@ -109,7 +110,7 @@ def open_window(config: Config, verdict: Verdict, exact: bool = True) -> Window:
     labels = labels[~np.isnat(labels.date)].latest_of_each_row()
 
     def counted(some: list[Day]) -> list[Day]:
-        return [day.without(verdict.muted.get(day.date, [])) for day in some]
+        return [day.under(verdict.classes).without(verdict.muted.get(day.date, [])) for day in some]
 
     return Window(counted(days), counted(other), labels)
 

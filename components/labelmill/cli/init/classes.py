@@ -6,29 +6,59 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from labelmill.config.spellings import VoteValues, spelling
-from labelmill.steps.ingest.spellings import meaning_of, meanings_of
-from labelmill_serving.columns import as_strings
+from labelmill.config.classes import MAX_CLASSES, class_key, spelling
+from labelmill.config.spellings import VoteValues
+from labelmill.steps.ingest.spellings import meaning_of
+from labelmill_serving.columns import NUMBER, as_strings
 
-USUAL = meanings_of(VoteValues())
+USUAL = VoteValues().vocabulary().meanings
 ABSTAIN = re.compile(r"-1(\.0)?|abstain(ed)?|skip(ped)?|unsure|not.sure|unknown|unclear|undecided|can(no|')?t.\w+|\?")
 NEGATIVE = re.compile(r"(not|non|no)[ _-].*|neg(ative)?|ham|none|ok(ay)?|normal|clean|benign|safe|legit\w*|other|-")
 POSITIVE = re.compile(r"pos(itive)?|spam|fraud\w*|toxic|offensive|abusive|relevant|malicious|\+")
-MAX_SPELLINGS = 100
+FLAG = re.compile(r"[ynxtf]|yes|no|true|false|on|off")
+MAX_SPELLINGS = 3 * MAX_CLASSES
+LONGEST_NAME = 80
 
 Values = dict[str, list[str]]  # as `vote_values` in the config
 
 
-def count_spellings(columns: Iterable[pa.ChunkedArray]) -> Counter[str]:
+def count_written(columns: Iterable[pa.ChunkedArray]) -> Counter[str]:
     """Counting stops once there are far too many spellings for votes."""
     counts: Counter[str] = Counter()
     for column in columns:
         texts, numbers = as_strings(column).value_counts().flatten()
-        for text, number in zip(texts[:MAX_SPELLINGS].to_pylist(), numbers[:MAX_SPELLINGS].to_pylist(), strict=True):
-            counts[spelling(text)] += number
+        counts.update(dict(zip(texts[:MAX_SPELLINGS].to_pylist(), numbers[:MAX_SPELLINGS].to_pylist(), strict=True)))
         if len(counts) >= MAX_SPELLINGS:
             break
     return counts
+
+
+def count_spellings(columns: Iterable[pa.ChunkedArray]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in count_written(columns).items():
+        counts[spelling(text)] += count
+    return counts
+
+
+def is_class(text: str) -> bool:
+    """Whether a spelling is neither a missing value nor a way to give no vote."""
+    return meaning_of(text, {"": -1, "-1": -1}) is None and not ABSTAIN.fullmatch(text)
+
+
+def could_be_class(key: str) -> bool:
+    """A short name, or a number that could be a position or a code."""
+    if re.fullmatch(NUMBER, key):
+        return key.isdecimal() and len(key) <= 3
+    return len(key) <= LONGEST_NAME
+
+
+def could_be_labels(counts: Counter[str]) -> bool:
+    names = set(map(class_key, class_names(counts)))
+    return len(names) <= 2 or (len(names) <= MAX_CLASSES and all(map(could_be_class, names)))
+
+
+def is_flag(text: str) -> bool:
+    return bool(FLAG.fullmatch(text))
 
 
 def are_usual(counts: Counter[str]) -> bool:

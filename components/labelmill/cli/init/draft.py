@@ -17,7 +17,8 @@ class Draft:
         guesses: A sentence for each guess.
         warnings: A sentence for each thing that the user should check.
         days: The days that have both features and votes, in order.
-        ready: False if the user has still to supply the votes.
+        ready: False if the user has still to supply the votes, or to complete the config.
+        classes: The classes' names, if there are more than two.
 
     Example:
         >>> draft = Draft(lines=["data:"])
@@ -32,6 +33,7 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
     days: list[dt.date] = field(default_factory=list)
     ready: bool = True
+    classes: list[str] = field(default_factory=list)
 
     def set(self, key: str, value: object, comment: str = "") -> None:
         """Add a setting to the section that `lines` ends in."""

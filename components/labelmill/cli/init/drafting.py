@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,13 @@ from labelmill.cli.init.roles import Joined, Roles, assign_roles, choose_rows
 from labelmill.cli.init.survey import Found, survey
 from labelmill.cli.init.voting import rules_among_features, set_votes, table_keys
 from labelmill.config.inputs import known_encoding
-from labelmill.config.spellings import VoteValues
-from labelmill.steps.ingest.spellings import Meanings, meanings_of
+from labelmill.config.spellings import Meanings, VoteValues
 from labelmill.tables import ids
 from labelmill_serving import InputError
 from labelmill_serving.columns import KINDS, infer_kind
+
+TEXT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+ENCODER_NOTE = "often more accurate; adds a download and milliseconds a row (docs/text-encoders.md)"
 
 
 def draft_config(
@@ -112,22 +115,25 @@ def _set_gold(draft: Draft, roles: Roles, gold: Joined, meanings: Meanings) -> n
     if gold.keys["label"].casefold() != "label":
         keys |= gold.keys
     spellings = classes.count_spellings([column])
-    values = None
-    if set(spellings) - {""} == {"1", "-1"}:
-        values = {"positive": ["1"], "negative": ["-1"], "abstain": []}
-    elif classes.are_usual(spellings):
+    if not draft.classes and classes.are_usual(spellings):
         meanings = classes.USUAL
-    elif not set(spellings) <= set(meanings) and len(classes.class_names(spellings)) == 2:
-        values = classes.guess_values(spellings)
-    if values:
+    if values := None if draft.classes else _gold_values(spellings, meanings):
         keys["values"] = values
-        meanings = meanings_of(VoteValues.model_validate(values))
+        meanings = VoteValues.model_validate(values).vocabulary().meanings
         draft.warnings.append(f"In the gold, {classes.describe(values)}. Swap them if that is wrong.")
     draft.set_tables("gold", [keys], "true labels")
     draft.guesses.append(f"The gold table is {gold.table.pattern}.")
     gold_ids = ids.spell(gold.table.sample[gold.id_column]).to_pylist()
     by_id = dict(zip(gold_ids, guessing.as_labels(column, meanings), strict=True))
     return np.array([by_id.get(row_id, -1) for row_id in ids.spell(roles.rows.sample[roles.id_name]).to_pylist()])
+
+
+def _gold_values(spellings: Counter[str], meanings: Meanings) -> classes.Values | None:
+    """For gold of two classes, unless the `meanings` of the votes serve."""
+    if set(spellings) - {""} == {"1", "-1"}:
+        return {"positive": ["1"], "negative": ["-1"], "abstain": []}
+    is_known = classes.are_usual(spellings) or set(spellings) <= set(meanings)
+    return None if is_known or len(classes.class_names(spellings)) != 2 else classes.guess_values(spellings)
 
 
 def _set_days(draft: Draft, roles: Roles) -> None:
@@ -158,7 +164,7 @@ def _set_columns(draft: Draft, roles: Roles, sources: list[str], labels: np.ndar
         if name in not_features:
             continue
         values = guessing.once_for_each_id(sample, str(roles.id_name), name) if roles.columns else sample[name]
-        if reason := guessing.reason_to_ignore(name, values, None if roles.columns else known):
+        if reason := guessing.reason_to_ignore(name, values, None if roles.columns else known, draft.classes):
             draft.warnings.append(f"{name!r} {reason}. It is listed under columns.ignore.")
             groups["ignore"].append(name)
         elif kind := infer_kind(values):
@@ -168,3 +174,9 @@ def _set_columns(draft: Draft, roles: Roles, sources: list[str], labels: np.ndar
         draft.set(group, names)
     counts = [f"{len(names)} {group}" for group, names in groups.items() if names]
     draft.guesses.append(f"Columns: {', '.join(counts)}.")
+    if groups["text"]:
+        draft.lines.append(f"  # text_encoder: {TEXT_ENCODER}  # {ENCODER_NOTE}")
+        draft.guesses.append(
+            "A pretrained text encoder often scores better, and costs a download and time for each row. "
+            "To use one, remove the # before columns.text_encoder."
+        )

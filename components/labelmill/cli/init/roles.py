@@ -157,7 +157,7 @@ def _gold_column(table: Found, id_column: str) -> str | None:
     if not label or not (is_named or rest == [label]):
         return None
     spellings = classes.count_spellings([sample[label]])
-    return label if classes.are_usual(spellings) or len(classes.class_names(spellings)) <= 2 else None
+    return label if classes.are_usual(spellings) or classes.could_be_labels(spellings) else None
 
 
 def _adds_features(roles: Roles, id_name: str, other: Joined) -> bool:

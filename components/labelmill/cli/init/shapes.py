@@ -3,12 +3,12 @@
 import contextlib
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
-from labelmill.cli.init import classes, guessing
+from labelmill.cli.init import classes, guessing, many_classes
 from labelmill.cli.init.draft import Keys
 from labelmill.cli.init.survey import MOMENT_NAME, Found
 from labelmill.steps.ingest.days import read_moments
@@ -20,6 +20,7 @@ SCORES_FILE = re.compile(r"score|prob|model")
 PERSON = re.compile(r"(?i)(^|[^a-z])(worker|annotator|rater|contributor|labell?er|judge)([ _]?(id|name))?$")
 RULE = re.compile(r"(?i)^(rule|lf|source|signal|alert|check|heuristic|model)([ _]?(id|name|code|type))?$")
 ANSWER = re.compile(r"(?i)^(label|vote|choice|result|decision|verdict|prediction)$|^(answer|output)(\W|$)")
+CLASS_COLUMN = re.compile(r"(?i)class|category|topic|intent|tag")
 BOOKKEEPING = re.compile(r"(?i)^(_|golden:|hint:|assignment|input[.:])|status|gold$|approv|reject|cancel")
 SCORE_NAME = re.compile(r"(?i)score|prob|confidence|^p_|llm|gpt")
 MODEL_NAME = re.compile(r"(?i)llm|gpt|zero_?shot")
@@ -78,8 +79,13 @@ def _wide(table: Found, rest: pa.Table, is_named: bool) -> Votes | None:
         return Votes(table, keys, spellings, is_certain) if names else None
     if len(classes.class_names(spellings)) <= 2 and (is_certain or len(others) > 1):
         return Votes(table, keys, spellings, is_certain)
+    if many_classes.holds_only_votes(rest.select(others), is_named or named_as_rules):
+        return Votes(table, keys, spellings, is_certain or bool(many_classes.rule_columns(rest)))
     if scores and (is_named or all(map(SCORE_NAME.search, scores))):  # beside a model's reasons, say
         return Votes(table, {"columns": scores} | keys)
+    rules = many_classes.rule_columns(rest)
+    if rules and (is_named or len(rules) > len(names) / 2):  # beside notes, say
+        return Votes(table, {"columns": rules}, classes.count_spellings(rest.select(rules).columns))
     return Votes(table, keys, spellings) if is_named and named_as_rules and len(spellings) < 20 else None
 
 
@@ -104,7 +110,7 @@ def _long(table: Found, id_column: str, who: str) -> Votes | None:
 
 
 def _answer_column(sample: pa.Table, id_column: str, names: list[str], is_rule: bool) -> str | None:
-    """By its name, or else as the column of two classes on which the sources of one id disagree."""
+    """By its name, or else as the column of few classes on which the sources of one id disagree."""
     spellings = {name: classes.count_spellings([sample[name]]) for name in names}
     two_classes = [name for name in names if len(classes.class_names(spellings[name])) == 2]
     named = [name for name in names if ANSWER.search(name) and classes.class_names(spellings[name])]
@@ -115,7 +121,22 @@ def _answer_column(sample: pa.Table, id_column: str, names: list[str], is_rule: 
     if any(name.casefold().startswith("model") for name in sample.column_names):
         two_classes += [name for name in names if SCORE_NAME.search(name) and _holds_probabilities(sample[name])]
     varying = [name for name in two_classes if not guessing.is_constant_for_each(sample, id_column, name)]
-    return next(iter(varying or two_classes), None)
+    return next(iter(varying or _agreed_on(sample, id_column, names, is_rule) or two_classes), None)
+
+
+def _agreed_on(sample: pa.Table, id_column: str, names: list[str], is_rule: bool) -> list[str]:
+    """The columns of many classes on which the sources of one id differ at times, and agree more often than chance."""
+    ids = as_strings(sample[id_column]).dictionary_encode().indices.to_numpy()
+    order = np.argsort(ids, kind="stable")
+    same_id = np.flatnonzero(np.diff(ids[order]) == 0)
+    found = []
+    for column in many_classes.candidates(sample.select(names)):
+        first = replace(column, cells=column.cells[order[same_id]])
+        second = replace(column, cells=column.cells[order[same_id + 1]])
+        is_answer = not is_rule or CLASS_COLUMN.search(column.name)
+        if len(column.classes) > 2 and is_answer and (first.cells != second.cells).any() and first.agrees_with(second):
+            found.append(column.name)
+    return found
 
 
 def _who_by_values(sample: pa.Table, id_column: str) -> str | None:

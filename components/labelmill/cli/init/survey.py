@@ -22,6 +22,7 @@ from labelmill_serving.columns import as_numbers
 
 SAMPLE_ROWS = 20_000
 MAX_TABLES = 50
+RECENT_DAYS = 30
 # The names of a column that says which day's batch a row is in. A birth date or a due date does not.
 DAY_NAME = re.compile(r"(?i)^(dt|ds|as_?of|((event|run|snapshot|as_?of|partition|load|batch|log)_?)?(date|day))$")
 MOMENT_NAME = re.compile(r"(?i)date|time|(^|_)(day|dt|ds|ts|at)$")
@@ -60,6 +61,15 @@ class Found:
             if column in table.column_names:
                 found.update(ids.spell(table[column]).to_pylist())
         return found
+
+    def recent_batches(self) -> Iterator[pa.Table]:
+        """All the rows of its last days. An earlier day's fault is left for that day's run to name."""
+        if self.date_column or not self.days:
+            yield from replace(self, date_column=None)._batches(self.latest)
+            return
+        for day in sorted(self.days)[-RECENT_DAYS:]:
+            with contextlib.suppress(InputError):
+                yield from self._batches(day)
 
     def by_day(self, names: re.Pattern[str], min_rows: int) -> "Found":
         """As a table of many days, if a column with such a name holds two or more of them."""

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from labelmill.cli.init import classes, guessing, shapes
+from labelmill.cli.init import classes, guessing, many_classes, naming, shapes
 from labelmill.cli.init.draft import Draft, Keys, listed
 from labelmill.cli.init.roles import Roles
 from labelmill.cli.init.shapes import Votes
 from labelmill.cli.init.survey import Found
-from labelmill.config.spellings import VoteValues
-from labelmill.steps.ingest.spellings import Meanings, meaning_of, meanings_of
+from labelmill.config.spellings import Meanings, VoteValues
+from labelmill.steps.ingest.spellings import meaning_of
 
 
 def rules_among_features(roles: Roles, named: list[str]) -> list[str]:
@@ -19,7 +19,8 @@ def rules_among_features(roles: Roles, named: list[str]) -> list[str]:
     names = named or guessing.rule_columns(sample)
     if roles.votes and not named:  # with votes elsewhere, a -1 or a gap is not evidence enough
         names = list(filter(guessing.RULE_NAME.search, names))
-        names = [name for name in names if "-1" in classes.count_spellings([sample[name]])]
+        by_class = many_classes.rule_columns(sample)
+        names = [name for name in names if name in by_class or "-1" in classes.count_spellings([sample[name]])]
     scores = [name for name in shapes.score_columns(sample) if name in named or not (named or roles.votes)]
     plain = [name for name in names if name not in scores]
     if plain or scores:
@@ -51,12 +52,13 @@ def set_votes(draft: Draft, roles: Roles) -> Meanings:
         draft.set("votes", "votes/{date}.csv" if roles.rows.days else "votes.csv", "to be supplied")
         draft.ready = False
         draft.warnings.append(
-            "Found no votes. Add a column for each rule (1, 0, or -1 for no vote) and run `labelmill init --force`, "
-            "naming them with --source if need be. Or save the id and those columns where data.votes points."
+            "Found no votes. Add a column for each rule (a class, or -1 for no vote) and run `labelmill init "
+            "--force`, naming them with --source if need be. Or save the id and those columns where data.votes points."
         )
         return classes.USUAL
 
-    values = [_guess_values(draft, votes, roles.votes) for votes in roles.votes]
+    by_class = naming.set_classes(draft, roles) if naming.has_many_classes(roles) else None
+    values = [None if by_class else _guess_values(draft, votes, roles.votes) for votes in roles.votes]
     all_keys = [table_keys(roles, votes.table, votes.keys) for votes in roles.votes]
     for votes, keys in zip(roles.votes, all_keys, strict=True):
         _describe(draft, votes, roles.rows)
@@ -74,7 +76,9 @@ def set_votes(draft: Draft, roles: Roles) -> Meanings:
     if is_shared and values[0]:
         draft.set("vote_values", values[0])
 
-    meanings = [meanings_of(VoteValues.model_validate(each or {})) for each in values]
+    if by_class:
+        return by_class
+    meanings = [VoteValues.model_validate(each or {}).vocabulary().meanings for each in values]
     _set_unvoted(draft, roles.votes, meanings)
     return meanings[0]
 
@@ -84,13 +88,6 @@ def _guess_values(draft: Draft, votes: Votes, every: list[Votes]) -> classes.Val
     if classes.are_usual(votes.spellings):
         return None
     names = classes.class_names(votes.spellings)
-    if len(names) > 2:
-        draft.ready = False
-        draft.warnings.append(
-            f"{votes.table.pattern} has {len(names)} classes: {listed(names)}. labelmill takes two, so list each "
-            "under positive, negative or abstain in data.vote_values."
-        )
-        return None
     alike = [other.spellings for other in every if set(classes.class_names(other.spellings)) == set(names)]
     values = classes.guess_values(sum(alike, Counter()))
     warning = f"In the votes, {classes.describe(values)}. Swap them if a high score should mean the other."
@@ -103,18 +100,21 @@ def _describe(draft: Draft, votes: Votes, rows: Found) -> None:
     keys = votes.keys
     pattern = votes.table.pattern
     if "hits" in keys:
-        clearing = keys["hits"]["negative"]
-        but = f", but for {listed(clearing)}" if clearing else ""
         draft.guesses.append(f"{pattern} logs the hits of the rules {listed(votes.rules)}.")
-        draft.warnings.append(
-            f"Every hit is a positive vote{but}. List each rule that clears a row under hits.negative."
-        )
     elif "source" in keys:
         draft.guesses.append(f"The votes table is {pattern}: {keys['source']!r} votes, in {keys['label']!r}.")
     elif votes.table is rows:
         draft.guesses.append(f"The rule columns are {listed(keys['columns'])}.")
     else:
         draft.guesses.append(f"The votes table is {pattern}.")
+    if draft.classes:
+        return
+    if "hits" in keys:
+        clearing = keys["hits"]["negative"]
+        but = f", but for {listed(clearing)}" if clearing else ""
+        draft.warnings.append(
+            f"Every hit is a positive vote{but}. List each rule that clears a row under hits.negative."
+        )
     if "scores" in keys:
         names = [keys["label"]] if "label" in keys else list(keys["scores"])
         draft.warnings.append(

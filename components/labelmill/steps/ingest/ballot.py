@@ -16,12 +16,14 @@ class Ballot:
     """A name that two tables share is one source. Of a source's answers on one row, the last that is a vote stands."""
 
     rows: int
-    votes: dict[str, np.ndarray] = field(default_factory=dict)  # by source: 1, 0 or -1 for each of the day's rows
+    votes: dict[str, np.ndarray] = field(default_factory=dict)  # by source: a class's position, or -1, for each row
     soft: dict[str, np.ndarray] = field(default_factory=dict)  # by soft source: a probability, or NaN
+    by_position: bool = False  # whether any vote's class depends on the order of data.classes
 
     def add(self, source: str, rows: np.ndarray, cast: Cast) -> np.ndarray:
         """Enter answers for `rows`, earliest first. Returns the places of those that change an earlier vote."""
         votes = self.votes.setdefault(source, np.full(self.rows, -1, np.int8))
+        self.by_position |= cast.by_position
         places = np.flatnonzero(cast.labels >= 0)
         places = places[np.argsort(rows[places], kind="stable")]
         rows = rows[places]

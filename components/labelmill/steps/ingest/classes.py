@@ -1,5 +1,6 @@
 """Refuses votes of one class, unless so few came that chance explains it."""
 
+from labelmill.config.classes import UNNAMED
 from labelmill.store.day import Ingested, Tally
 from labelmill_serving import InputError
 
@@ -11,9 +12,11 @@ def check_votes(day: Ingested, earlier: list[Ingested], unvoted: str, file: str)
         raise InputError(f"{file} holds no votes: every source abstains on every row. Check the rules' job.")
     tally = all_votes(day, unvoted)
     before = sum((all_votes(other, unvoted) for other in earlier), Tally())
-    if (tally.positive and tally.negative) or is_plausible(tally, before):
+    if len(tally.seen) > 1 or is_plausible(tally, before):
         return
-    if not tally.positive:
+    if len(day.classes) > 2:
+        advice = "Check the rules' job, or add a rule that votes for another of data.classes."
+    elif not tally.positive:
         advice = "Add a rule that votes positive; data.unvoted can only supply negatives."
     elif day.voted_rows == day.rows:
         advice = "No row is left for data.unvoted to count as negative: add a rule that votes negative."
@@ -22,7 +25,7 @@ def check_votes(day: Ingested, earlier: list[Ingested], unvoted: str, file: str)
             "If a row with no votes is negative, set data.unvoted: negative. "
             "If -1 means negative, declare that in data.vote_values."
         )
-    raise InputError(f"{file}: all {tally.total} votes are for one class ({_only(tally)}). {advice}")
+    raise InputError(f"{file}: all {tally.total} votes are for one class ({only_class(tally, day.classes)}). {advice}")
 
 
 def all_votes(day: Ingested, unvoted: str) -> Tally:
@@ -31,11 +34,13 @@ def all_votes(day: Ingested, unvoted: str) -> Tally:
 
 
 def is_plausible(seen: Tally, usual: Tally) -> bool:
-    if not (usual.positive and usual.negative):
+    """Whether chance explains that the `seen` labels are all of one class."""
+    if len(usual.seen) < 2:
         return False
-    share = (usual.positive if seen.positive else usual.negative) / usual.total
-    return share**seen.total >= CHANCE
+    only = seen.seen[0]
+    share = usual.counts(only + 1)[only] / usual.total
+    return bool(share**seen.total >= CHANCE)
 
 
-def _only(tally: Tally) -> str:
-    return "positive" if tally.positive else "negative"
+def only_class(tally: Tally, classes: list[str]) -> str:
+    return (classes or UNNAMED)[tally.seen[0]]

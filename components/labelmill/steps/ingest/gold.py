@@ -1,5 +1,6 @@
 """Enters gold files in the ledger: the day's own, and any for earlier dates that are new or have changed."""
 
+import contextlib
 import datetime as dt
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +12,16 @@ import pyarrow.parquet as pq
 
 from labelmill import tables
 from labelmill.config import Config
+from labelmill.config.data import Data
 from labelmill.config.inputs import GoldTable
 from labelmill.errors import UnreachableError
-from labelmill.steps.ingest.classes import is_plausible
+from labelmill.steps.ingest import rereading
+from labelmill.steps.ingest.classes import is_plausible, only_class
 from labelmill.steps.ingest.inputs import Input, checksum_of
 from labelmill.steps.ingest.labels import holds_many_days, read_gold
-from labelmill.store.day import GOLD_SCHEMA, Tally
-from labelmill.store.fingerprints import fingerprint
+from labelmill.store.classes import ClassMap
+from labelmill.store.day import GOLD_SCHEMA, Tally, with_labels
+from labelmill.store.fingerprints import digest, fingerprint
 from labelmill.store.labels import Purpose
 from labelmill.store.ledger import (
     ARRIVALS,
@@ -31,7 +35,7 @@ from labelmill.store.ledger import (
     purposes_of,
 )
 from labelmill.store.pruning import retention_days
-from labelmill.store.slots import stored_days
+from labelmill.store.slots import Output, stored_days
 from labelmill_serving import InputError
 
 POOLED_DAYS = 30  # small files of one class are judged together over this span
@@ -42,6 +46,9 @@ class GoldFile(NamedTuple):
     path: str  # as the config spells it, without a URL's secrets
     key: str
     labels: pa.Table  # of `GOLD_SCHEMA`
+    classes: list[str]  # what the labels' positions stand for
+    by_position: bool = False
+    content: str | None = None
     error: str | None = None
 
 
@@ -62,11 +69,12 @@ def read_new_gold(config: Config, date: dt.date) -> list[GoldFile]:
     """The files up to `date` that the ledger lacks as they are now. Only a fault in the day's own is raised."""
     gold = config.data.gold_table
     new: list[GoldFile] = []
+    first_readings = rereading.GoldReadings(config, date)
     for arrived in _dates(config, gold, date) if gold else []:
         source = gold_input(config, arrived)
         if source and gold and not source.awaited():
             many_days = holds_many_days(config.data, gold)
-            new += _read_many_days(source) if many_days else _read_file(source, is_own=arrived == date)
+            new += _read_many_days(source) if many_days else _read_file(source, first_readings, is_own=arrived == date)
     return new
 
 
@@ -86,65 +94,105 @@ def _dates(config: Config, gold: GoldTable, date: dt.date) -> list[dt.date]:
     return list({gold.name_on(day): day for day in sorted(dates)}.values())
 
 
-def _read_file(source: Input, is_own: bool) -> list[GoldFile]:
+def _read_file(source: Input, first_readings: rereading.GoldReadings, is_own: bool) -> list[GoldFile]:
     data = source.config.data
-    path = source.place
-    spellings = [data.vote_values, *(table.values for table in data.vote_tables)]
-    key = fingerprint(path, source.checksums, source.table, data.id, data.date, data.encoding, spellings)
-    entry = ARRIVALS.cached(source.config, source.date, key)
-    if entry and not entry.result.error:
-        return []
+    content = digest(source.place, source.checksums)
+    if first := first_readings.of(source.date, content):
+        with contextlib.suppress(InputError):  # the other settings may only suit today's classes
+            return _read_if_new(source, first.data, content)
     try:
-        file = GoldFile(source.date, path, key, read_gold(source.whole, source.name, data, source.date))
+        return _read_if_new(source, data, content)
     except InputError as error:
         if is_own or isinstance(error, UnreachableError):
             raise
-        file = GoldFile(source.date, path, key, GOLD_SCHEMA.empty_table(), str(error))
+        source.check_unchanged()
+        nothing = GOLD_SCHEMA.empty_table()
+        return [GoldFile(source.date, source.place, _key(source, data), nothing, data.classes, error=str(error))]
+
+
+def _read_if_new(source: Input, data: Data, content: str) -> list[GoldFile]:
+    key = _key(source, data)
+    entry = ARRIVALS.cached(source.config, source.date, key)
+    if entry and not entry.result.error:
+        return []
+    labels, by_position = read_gold(source.whole, source.name, data, source.date)
     source.check_unchanged()
-    return [file]
+    return [GoldFile(source.date, source.place, key, labels, data.classes, by_position, content)]
+
+
+def _key(source: Input, data: Data) -> str:
+    spellings = [data.vote_values, *(table.values for table in data.vote_tables)]
+    settings = [source.table, data.id, data.date, data.encoding, spellings, data.classes, data.renamed]
+    return fingerprint(source.place, source.checksums, *settings)
 
 
 def _read_many_days(source: Input) -> list[GoldFile]:
     """A label counts as having arrived on its row's day, so later days' labels wait. One with no day arrives now."""
-    labels = read_gold(source.whole, source.name, source.config.data, source.date)
+    classes = source.config.data.classes
+    labels, by_position = read_gold(source.whole, source.name, source.config.data, source.date)
     source.check_unchanged()
     path = source.place
     arrived = labels["date"].fill_null(source.date)
     files = []
     for date in sorted(day for day in arrived.unique().to_pylist() if day <= source.date):
         own = labels.filter(pc.equal(arrived, date))
-        key = fingerprint(path, checksum_of(own))
+        # A day's positions keep the classes that they first stood for, for as long as they are unchanged.
+        key = fingerprint(path, checksum_of(own), *([] if by_position else classes))
         if not ARRIVALS.cached(source.config, date, key):
-            files.append(GoldFile(date, path, key, own))
+            files.append(GoldFile(date, path, key, own, classes, by_position))
     return files
 
 
 def _enter(config: Config, date: dt.date, file: GoldFile, votes: Tally) -> None:
     def write(folder: Path) -> Arrival:
         entry = None if ARRIVALS.damaged(config, file.date) else ARRIVALS.find(config, file.date)
-        labels = labels_of(entry) if entry else LEDGER_SCHEMA.empty_table()
+        labels, former = _entered(config, entry, file.classes)
         notes: list[str] = []
         if not file.error and not len(file.labels):
             notes.append(f"{file.path} has no label filled in.")
+        if file.by_position and file.classes != config.data.classes:
+            notes.append(rereading.note(config, file.date, f"The labels in {file.path}", file.classes))
         if not file.error:
             labels = _replace(labels, _with_purposes(config, file, votes, notes), file.path, notes)
         pq.write_table(labels, folder / LABELS_FILE)
-        tally = Tally.of(labels["label"].to_numpy())
-        return Arrival(tally=tally, pattern=gold_origin(config), collected_on=date, notes=notes, error=file.error)
+        return Arrival(
+            tally=Tally.of(labels["label"].to_numpy()),
+            classes=file.classes,
+            former=former,
+            content=file.content,
+            by_position=file.by_position,
+            pattern=gold_origin(config),
+            collected_on=date,
+            notes=notes,
+            error=file.error,
+        )
 
     ARRIVALS.produce(config, file.date, file.key, write, reusable=lambda entry: entry.error == file.error, quiet=True)
+
+
+def _entered(config: Config, entry: Output[Arrival] | None, classes: list[str]) -> tuple[pa.Table, list[str]]:
+    """An entry's labels at the positions of `classes`. Its other classes come after those, and are named."""
+    if entry is None:
+        return LEDGER_SCHEMA.empty_table(), []
+    labels = labels_of(entry)
+    stored = labels["label"].to_numpy()
+    target = ClassMap.of(rereading.with_classes(config, classes))
+    places = entry.result.places(target).astype(int)
+    others = [place for place in np.unique(stored).tolist() if places[place] < 0]
+    places[others] = target.count + np.arange(len(others))
+    return with_labels(labels, places[stored]), [entry.result.names[place] for place in others]
 
 
 def _with_purposes(config: Config, file: GoldFile, votes: Tally, notes: list[str]) -> pa.Table:
     purposes = purposes_of(config, file.labels["key"].to_numpy(), file.date)
     unasked = purposes == Purpose.SAMPLE
-    tally = Tally.of(file.labels["label"].to_numpy()[unasked])
+    tally = Tally.of(file.labels["label"].to_numpy()[unasked]).moved(ClassMap.of(config).places(file.classes))
     if tally.total and _is_one_class(config, file.date, tally, votes):
         purposes[unasked] = Purpose.ONE_CLASS.value
-        only = "positive" if tally.positive else "negative"
+        only = only_class(tally, config.data.classes)
         notes.append(
             f"{file.path}: all {tally.total} gold labels are of one class ({only}). They are kept, and count once "
-            "the other class has labels too: `labelmill queue` picks rows. "
+            "another class has labels too: `labelmill queue` picks rows. "
             "They are no fair sample, so they are left out of the rules' accuracies, and will skew calibration."
         )
     return in_ledger_form(file.labels, purposes, file.path)
@@ -152,14 +200,15 @@ def _with_purposes(config: Config, file: GoldFile, votes: Tally, notes: list[str
 
 def _is_one_class(config: Config, date: dt.date, tally: Tally, votes: Tally) -> bool:
     """Whether the labels are all of one class, by more than chance would explain."""
-    if tally.positive and tally.negative:
+    if len(tally.seen) > 1:
         return False
+    classes = ClassMap.of(config)
     entries = [ARRIVALS.find(config, date - dt.timedelta(back)) for back in range(1, POOLED_DAYS)]
-    before = sum((entry.result.tally for entry in entries if entry), Tally())
+    before = sum((entry.result.tally.moved(entry.result.places(classes)) for entry in entries if entry), Tally())
     pooled = tally + before
-    if pooled.positive and pooled.negative:
+    if len(pooled.seen) > 1:
         return not is_plausible(tally, before) and not is_plausible(tally, votes)
-    return not is_plausible(pooled, votes if votes.total else Tally(positive=1, negative=1))
+    return not is_plausible(pooled, votes if votes.total else Tally.of(np.arange(classes.count)))
 
 
 def _replace(entered: pa.Table, labels: pa.Table, path: str, notes: list[str]) -> pa.Table:

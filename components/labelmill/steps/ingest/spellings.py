@@ -1,56 +1,54 @@
-"""Turns the cells of votes and of gold into 1, 0 and -1."""
+"""Turns the cells of votes and of gold into classes' positions, and -1 for none."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from labelmill.config.spellings import VoteValues, spelling
+from labelmill.config.classes import class_key, listed, plain, spelling
+from labelmill.config.spellings import Meanings, Vocabulary, VoteValues
 from labelmill_serving import InputError
-from labelmill_serving.columns import NUMBER, as_strings, category
+from labelmill_serving.columns import as_strings
 
-Meanings = dict[str, int]
 Place = Callable[[int], str]  # a row's position, as the file, the column and the row of a message
-
-
-def meanings_of(values: VoteValues, classes: Sequence[str] = ()) -> Meanings:
-    by_label = {-1: values.abstain, 0: values.negative, 1: values.positive}
-    if classes:
-        by_label = {-1: values.abstain} | {place: [str(place), spelling(name)] for place, name in enumerate(classes)}
-    declared = {text: label for label, texts in by_label.items() for text in texts}
-    return {_plain(text): label for text, label in declared.items()} | {"": -1} | declared
+THIRD_CLASS = "If it is a class's name, or a third class, list all the classes in data.classes."
 
 
 def meaning_of(text: str, meanings: Meanings) -> int | None:
     """A declared spelling comes first. Only a cell that has none is read as a number, or as a missing value.
 
-    >>> meanings = meanings_of(VoteValues(negative=["none"]))
+    >>> meanings = VoteValues(negative=["none"]).vocabulary().meanings
     >>> [meaning_of(text, meanings) for text in ("None", "N/A", "1.000000e+00", "maybe")]
     [0, -1, 1, None]
     """
     exact = spelling(text)
-    return meanings[exact] if exact in meanings else meanings.get(_plain(exact))
+    return meanings[exact] if exact in meanings else meanings.get(plain(exact))
 
 
-def decode(cells: pa.ChunkedArray, meanings: Meanings, place: Place, what: str, advice: str) -> np.ndarray:
+def decode(
+    cells: pa.ChunkedArray, vocabulary: Vocabulary, place: Place, what: str, advice: str
+) -> tuple[np.ndarray, bool]:
+    """Each cell's class, and whether any of them depends on the order of the classes."""
     encoded = as_strings(cells).dictionary_encode()
     which = encoded.indices.to_numpy()
     labels = []
+    by_position = False
     for position, text in enumerate(encoded.dictionary.to_pylist()):
-        label = meaning_of(text, meanings)
+        label = meaning_of(text, vocabulary.meanings)
         if label is None:
             row = int(np.argmax(which == position))
             raise InputError(f"{place(row)}: unknown {what} value {text[:60]!r}. {advice}")
         labels.append(label)
-    return np.array(labels, np.int8)[which]
+        by_position |= label >= 0 and class_key(text) not in vocabulary.by_name
+    return np.array(labels, np.int8)[which], by_position
 
 
 def describe(values: VoteValues) -> str:
     return f"{'/'.join(values.positive)} for positive, {'/'.join(values.negative)} for negative"
 
 
-def _plain(text: str) -> str:
-    """One spelling for a number, such as 1 for +1 and 1,0, and "" for any missing value."""
-    number = text.replace(",", ".")
-    return category(float(number) if re.fullmatch(NUMBER, number) else text).lower()
+def describe_classes(classes: Sequence[str], meanings: Meanings) -> str:
+    names = f"a name in data.classes ({listed(classes)})"
+    if all(meanings.get(str(place)) == place for place in range(len(classes))):
+        return f"{names} or its position, from 0 to {len(classes) - 1}"
+    return f"{names} or a declared spelling (positions would be ambiguous beside these, so they are not read)"

@@ -1,5 +1,6 @@
 """Finds, checks and stores a day's files. The store is not touched until every check has passed."""
 
+import contextlib
 import datetime as dt
 import itertools
 import logging
@@ -14,14 +15,15 @@ import pyarrow.parquet as pq
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.config.inputs import VoteTable
-from labelmill.steps.ingest import classes
+from labelmill.steps.ingest import classes, rereading
 from labelmill.steps.ingest.ballot import Ballot
 from labelmill.steps.ingest.faults import Faults
 from labelmill.steps.ingest.features import Features, feature_inputs, other_days_keys, read_features
-from labelmill.steps.ingest.gold import enter_gold, gold_input, read_new_gold
+from labelmill.steps.ingest.gold import GoldFile, enter_gold, gold_input, read_new_gold
 from labelmill.steps.ingest.inputs import Input
 from labelmill.steps.ingest.votes import read_votes, vote_inputs
 from labelmill.store.calendar import StoredDay, stored_day
+from labelmill.store.classes import ClassMap
 from labelmill.store.day import GOLD_SCHEMA, INGEST, Ingested, Tally
 from labelmill.store.exclusions import refuse_excluded
 from labelmill.store.fingerprints import digest, fingerprint
@@ -60,15 +62,38 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
         )
 
     content = _content(config, date, [*features, *votes])
-    key = fingerprint(content, _settings(config))
+    if first := rereading.of_day(config, date, content):
+        with contextlib.suppress(InputError):  # the other settings may only suit today's classes
+            as_then = [replace(source, config=first) for source in votes]
+            output = _store_day(config, first, date, _Files(features, as_then, gold, content))
+            if output.result.by_position:
+                log.warning("%s", rereading.note(config, date, f"The votes of {date}", first.data.classes))
+            return output
+    return _store_day(config, config, date, _Files(features, votes, gold, content))
+
+
+class _Files(NamedTuple):
+    features: list[Input]
+    votes: list[Input]
+    gold: list[GoldFile]
+    content: str
+
+
+def _store_day(config: Config, reading: Config, date: dt.date, files: _Files) -> Output[Ingested]:
+    """`reading` is the config, with the classes that the day's votes are read under."""
+    key = fingerprint(files.content, _settings(reading))
     if output := INGEST.cached(config, date, key):
         log.info("ingest: up to date")
-        enter_gold(config, date, gold, classes.all_votes(output.result, config.data.unvoted))
-        return replace(output, result=output.result.model_copy(update={"gold": _days_gold(config, date)[1]}))
+        enter_gold(config, date, files.gold, _all_votes(config, output.result))
+        return replace(output, result=output.result.model_copy(update={"gold": _days_gold(reading, date)[1]}))
 
-    read = _read_day(config, features, votes, earlier, content)
-    enter_gold(config, date, gold, classes.all_votes(read.summary, config.data.unvoted))
-    return INGEST.produce(config, date, key, lambda folder: _write_day(config, date, read, folder))
+    read = _read_day(reading, files.features, files.votes, _earlier_days(reading, date), files.content)
+    enter_gold(config, date, files.gold, _all_votes(config, read.summary))
+    return INGEST.produce(config, date, key, lambda folder: _write_day(reading, date, read, folder))
+
+
+def _all_votes(config: Config, day: Ingested) -> Tally:
+    return classes.all_votes(day, config.data.unvoted).moved(ClassMap.of(config).places(day.classes))
 
 
 class _Read(NamedTuple):
@@ -107,6 +132,8 @@ def _settings(config: Config) -> list[object]:
     origin = {"path", "sql", "connection"}
     shapes = [table.model_dump(exclude=origin) for table in [*data.feature_tables, *data.vote_tables]]
     general = data.model_dump(include={"id", "sources", "retired", "date", "encoding", "unvoted", "vote_values"})
+    if data.classes:
+        general |= {"classes": data.classes, "renamed": data.renamed}
     dropped = set(config.columns.ignore) - set(config.report.slices)
     return [shapes, general, config.columns.kinds(), sorted(config.columns.ignore), sorted(dropped)]
 
@@ -141,6 +168,8 @@ def _read_day(
         columns=list(read.columns),
         sources={name: Tally.of(column) for name, column in ballot.by_name().items()},
         gold=Tally(),
+        classes=config.data.classes,
+        by_position=ballot.by_position,
         soft=sorted(ballot.soft),
         notes=list(dict.fromkeys(faults.notes)),
     )
@@ -178,4 +207,6 @@ def _days_gold(config: Config, date: dt.date) -> tuple[pa.Table, Tally]:
     entry = None if ARRIVALS.damaged(config, date) else ARRIVALS.find(config, date)
     if entry is None:
         return GOLD_SCHEMA.empty_table(), Tally()
-    return labels_of(entry).select(GOLD_SCHEMA.names), entry.result.tally
+    gold = labels_of(entry, ClassMap.of(config)).select(GOLD_SCHEMA.names)
+    labels = gold["label"].to_numpy()
+    return gold.filter(labels >= 0), Tally.of(labels)

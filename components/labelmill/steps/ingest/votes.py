@@ -12,8 +12,9 @@ import pyarrow as pa
 from labelmill import tables
 from labelmill.config import Config
 from labelmill.config.inputs import Hits, VoteTable, matches
+from labelmill.config.spellings import Vocabulary
 from labelmill.steps.ingest.ballot import Ballot, too_many_or_none
-from labelmill.steps.ingest.casts import Cast, class_of_rule, read_cast
+from labelmill.steps.ingest.casts import Cast, advice_on_votes, class_of_rule, names_a_side, read_scores, read_spelled
 from labelmill.steps.ingest.days import read_moments
 from labelmill.steps.ingest.faults import Faults
 from labelmill.steps.ingest.inputs import Input
@@ -74,6 +75,8 @@ class _Reader:
     id_column: str
     source_column: str | None
     label_column: str | None
+    vocabulary: Vocabulary
+    advice: str  # for a cell that the vocabulary lacks
     faults: Faults
 
     @classmethod
@@ -86,6 +89,8 @@ class _Reader:
             raise InputError(f"{source.name} is empty: it has a header and no rows. Write the file again.")
         source_column, label_column = _long_columns(source, shape, table)
         id_names = source.keys if source_column else source.keys[:1]
+        data = source.config.data
+        values = shape.values or data.vote_values
         return cls(
             input=source,
             shape=shape,
@@ -93,6 +98,8 @@ class _Reader:
             id_column=require_column(table, source.name, "id", *id_names),
             source_column=source_column,
             label_column=label_column,
+            vocabulary=values.vocabulary(data.classes, data.renamed),
+            advice=advice_on_votes(values, data),
             faults=faults,
         )
 
@@ -156,31 +163,35 @@ class _Reader:
     def _hits(self, by_source: dict[str, np.ndarray], hits: Hits) -> Iterator[Answers]:
         """A rule that the config names is a source even on a day when it has no hits."""
         seen = {name.casefold() for name in by_source}
-        named = [name for name in hits.positive + hits.negative if not set(name) & set("*?[")]
+        named = [name for rules in hits.declared().values() for name in rules if not set(name) & set("*?[")]
         silent = {name: np.empty(0, int) for name in named if name.casefold() not in seen}
-        classes = {name: class_of_rule(name, hits, self.input.name) for name in by_source | silent}
+        declared = self.input.config.data.classes
+        classes = {name: class_of_rule(name, hits, declared, self.input.name) for name in by_source | silent}
         if unknown := [name for name, label in classes.items() if label is None]:
             count = sum(len(by_source[name]) for name in unknown)
             found = (
                 f"{self.input.name}: {count} of {self.table.num_rows} hits are from rules that have no class: "
                 f"{', '.join(map(repr, unknown[:8]))}."
             )
-            remedy = "List each under positive, negative or ignore, in the table's hits."
+            keys = "its class" if declared else "positive, negative"
+            remedy = f"List each under {keys} or ignore, in the table's hits."
             if count == self.table.num_rows:
                 raise InputError(f"{found} {remedy}")
             self.faults.notes.append(f"{found} They are not used. {remedy}")
+        by_position = names_a_side(hits, declared)
         for name, places in (by_source | silent).items():
-            if classes[name] in (0, 1):
-                yield Answers(name, places, Cast(np.full(len(places), classes[name], np.int8)))
+            if classes[name] != -1 and classes[name] is not None:
+                labels = np.full(len(places), classes[name], np.int8)
+                yield Answers(name, places, Cast(labels, by_position=by_position))
 
     def _cast(self, source: str, column: str, places: np.ndarray) -> Cast:
-        return read_cast(
-            self.table[column].take(places),
-            self.shape.scoring(source),
-            self.shape.values or self.input.config.data.vote_values,
-            lambda row: self._place(column, places[row]),
-            self.input.config.data.classes,
-        )
+        def place(row: int) -> str:
+            return self._place(column, places[row])
+
+        cells = self.table[column].take(places)
+        if scoring := self.shape.scoring(source):
+            return read_scores(cells, scoring, self.input.config.data.classes, place)
+        return read_spelled(cells, self.vocabulary, self.advice, place)
 
     def _moments(self) -> np.ndarray:
         """What orders a source's answers. Rows of one moment keep the table's order."""
@@ -216,7 +227,7 @@ class _Reader:
         place, source = min(changes)
         found = (
             f"{self.input.name}, row {self.input.rows.numbers[place]}: duplicate votes from {source!r} on id "
-            f"{vote_ids[place].as_py()!r}, one for each class; {len(changes)} of {answered} votes change an answer."
+            f"{vote_ids[place].as_py()!r}, for different classes; {len(changes)} of {answered} votes change an answer."
         )
         remedy = "Keep one vote for each source and id, and give each source a name of its own."
         self.faults.tolerate(len(changes), answered, found, outcome="The later vote stands.", remedy=remedy)

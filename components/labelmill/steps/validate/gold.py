@@ -10,6 +10,7 @@ import numpy as np
 
 from labelmill.config import Config
 from labelmill.steps.validate.scope import Scope
+from labelmill.store.classes import former_classes_note
 from labelmill.store.day import Day
 from labelmill.store.fingerprints import digest
 from labelmill.store.keys import positions, set_aside
@@ -36,14 +37,17 @@ class Gold(NamedTuple):
 def resolve_gold(scope: Scope) -> Gold:
     today = scope.days[-1].day.date
     entries = arrivals(scope.config, today)
-    everything = Labels.of({date: labels_of(entry) for date, entry in entries.items()})
+    everything = Labels.of({date: labels_of(entry, scope.classes) for date, entry in entries.items()})
     everything = everything.matched([stored.day for stored in scope.days])
     causes = _causes(scope, everything)
     unused = Counter(causes[causes != ""].tolist())
 
+    # A label of a former class still supersedes the earlier labels of its row.
     usable = everything[causes == ""]
     labels = _without_repeats(scope, usable.latest_of_each_row())
-    unused["superseded"] = len(usable) - len(labels)
+    unused["former_class"] = int((usable.label < 0).sum())
+    labels = labels[labels.label >= 0]
+    unused["superseded"] = len(usable) - len(labels) - unused["former_class"]
     in_reserve = _in_reserve(scope, labels)
     unused["reserve"] = int(in_reserve.sum())
     labels = labels[~in_reserve]
@@ -61,7 +65,18 @@ def resolve_gold(scope: Scope) -> Gold:
     )
     is_news = (everything.arrived >= np.datetime64(scope.start)) | _is_among(everything.arrived, collected)
     notes = _notes_on_files(scope.config, today, entries) + _notes_on_labels(causes[is_news])
+    if unused["former_class"]:
+        notes.append(former_classes_note(_of_former_classes(scope, entries), "of the ledger's gold labels"))
     return Gold(labels, use, notes, _key(scope, labels))
+
+
+def _of_former_classes(scope: Scope, entries: dict[dt.date, Output[Arrival]]) -> Counter[str]:
+    lost: Counter[str] = Counter()
+    for entry in entries.values():
+        places = entry.result.places(scope.classes)
+        counts = entry.result.tally.counts(len(places)).tolist()
+        lost.update({entry.result.names[place]: counts[place] for place in np.flatnonzero(places < 0)})
+    return +lost
 
 
 def _causes(scope: Scope, labels: Labels) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Which days, votes and labels a day's run uses."""
 
 import datetime as dt
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 from labelmill.config import Config
 from labelmill.store.calendar import StoredDay
+from labelmill.store.classes import ClassMap, former_classes_note
 from labelmill.store.day import Day
 from labelmill.store.verdict import INVERTED, Finding
 
@@ -85,12 +87,22 @@ class Scope:
         }
 
     @cached_property
+    def classes(self) -> ClassMap:
+        return ClassMap.of(self.config)
+
+    @cached_property
     def notes(self) -> list[str]:
-        named = [f"{date} ({why})" for date, why in self.left_out.items()]
-        if not named:
-            return []
-        more = f", and {len(named) - SHOWN_DAYS} earlier days" if len(named) > SHOWN_DAYS else ""
-        return [f"The window leaves out {', '.join(named[-SHOWN_DAYS:])}{more}."]
+        notes = []
+        if named := [f"{date} ({why})" for date, why in self.left_out.items()]:
+            more = f", and {len(named) - SHOWN_DAYS} earlier days" if len(named) > SHOWN_DAYS else ""
+            notes.append(f"The window leaves out {', '.join(named[-SHOWN_DAYS:])}{more}.")
+        lost: Counter[str] = Counter()
+        for stored in self.window:
+            if stored.day.places:
+                lost.update(self.counted(stored).lost_votes())
+        if lost:
+            notes.append(former_classes_note(lost, "of the window's stored votes"))
+        return notes
 
     @cached_property
     def known_sources(self) -> list[str]:

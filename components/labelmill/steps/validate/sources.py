@@ -4,23 +4,21 @@ import difflib
 
 from labelmill.config.data import Data
 from labelmill.metrics.shares import Share, doubled_or_halved
-from labelmill.store.day import Day, Tally
-from labelmill.store.verdict import COLLAPSED, INVERTED, Finding, block, warn
+from labelmill.steps.validate.classes import MIN_VOTES, check_classes_voted
+from labelmill.store.day import Day
+from labelmill.store.verdict import COLLAPSED, Finding, block, warn
 
-MIN_VOTES = 20
-FLIP = 0.6  # a source's share of positive votes may move by this much
 COVERAGE_FLOOR = 0.2  # of the usual share of rows with a vote
 HOW_TO_RETIRE = "If it is gone for good, list it in data.retired; if it comes and goes, in data.intermittent."
 
 
 def check_sources(day: Day, usual: list[Day], window: list[Day], data: Data) -> list[Finding]:
     """`usual` are the days to compare with, and `window` the earlier days that will be trained on."""
-    findings = []
+    findings = check_classes_voted(day, usual)
     for name in day.summary.sources:
         before = [other for other in usual if name in other.summary.sources]
         if usual and not before and not data.is_intermittent(name) and name not in data.since:
             findings.append(warn("new_source", name, f"Source {name!r} is new."))
-        findings += _check_polarity(name, day, before)
         if not data.is_intermittent(name):
             findings += _check_coverage(name, day, before)
     return findings + _check_absent(day, usual, window, data) + _check_collapse(day, usual, data)
@@ -38,22 +36,6 @@ def check_names(known: list[str], data: Data) -> list[Finding]:
                 message = f"data.{key} names {name!r}, and no stored day has that source.{hint}"
                 findings.append(warn("unknown_source", name, message))
     return findings
-
-
-def _check_polarity(name: str, day: Day, before: list[Day]) -> list[Finding]:
-    today = day.summary.sources[name]
-    usual = sum((other.summary.sources[name] for other in before), Tally())
-    if min(today.total, usual.total) < MIN_VOTES:
-        return []
-    share = today.positive / today.total
-    usual_share = usual.positive / usual.total
-    if abs(share - usual_share) <= FLIP:
-        return []
-    message = (
-        f"Source {name!r} looks inverted: {share:.0%} of its votes are positive, against "
-        f"{usual_share:.0%} on earlier days; the limit is a change of {100 * FLIP:.0f} points."
-    )
-    return [block(INVERTED, name, message)]
 
 
 def _check_coverage(name: str, day: Day, before: list[Day]) -> list[Finding]:

@@ -12,13 +12,14 @@ from labelmill.steps.validate.gold import resolve_gold
 from labelmill.steps.validate.scope import Scope
 from labelmill.steps.validate.sources import check_names, check_sources
 from labelmill.store.calendar import StoredDay, calendar, standing_of
+from labelmill.store.classes import ClassMap, former_classes_note, keep_first_names
 from labelmill.store.day import INGEST, Day
 from labelmill.store.exclusions import refuse_excluded
 from labelmill.store.fingerprints import fingerprint
 from labelmill.store.ledger import adopt_days_gold
 from labelmill.store.pruning import retention_days
 from labelmill.store.slots import Output, day_folder
-from labelmill.store.verdict import GOLD_FILE, VALIDATE, Finding, Verdict, warn
+from labelmill.store.verdict import GOLD_FILE, INVERTED, VALIDATE, Finding, Verdict, warn
 from labelmill_serving import InputError
 from labelmill_serving.errors import DamagedError
 from labelmill_serving.repository.files import Document
@@ -38,7 +39,10 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
     refuse_excluded(config, date)
     ingested = INGEST.require(config, date)
     adopt_days_gold(config)
-    today = StoredDay(Day(date, ingested.folder, ingested.result), "passed", ingested.fingerprint)
+    classes = ClassMap.of(config)
+    today = StoredDay(Day(date, ingested.folder, ingested.result).under(classes), "passed", ingested.fingerprint)
+    if not today.day.summary.voted_rows:
+        raise InputError(f"{date} has no votes left. {former_classes_note(today.day.lost_votes(), 'stored votes')}")
     earlier = calendar(config, before=date)
     scope = Scope.of(config, [*earlier, today], accepted=[])
     if not scope.has_votes(today):
@@ -66,6 +70,7 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         return Verdict(
             findings=_once_each(blocking + findings),
             accepted=accepted,
+            classes=classes,
             kinds=features.kinds,
             declared=features.declared,
             widths=features.widths,
@@ -90,8 +95,11 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         [gold_if_passed.key, gold_if_passed.use, gold_if_passed.notes],
         accepted,
         config.validation,
+        *([classes] if classes != ClassMap() else []),
     )
     output = VALIDATE.produce(config, date, key, work, quiet=quiet)
+    if not output.result.blocking and any(stored.day.stored and not stored.day.stored.classes for stored in earlier):
+        keep_first_names(config)
     if not quiet:
         _log_findings(output.result, logged=ingested.result.notes)
     return output
@@ -124,15 +132,25 @@ def _check_votes(scope: Scope, usual: list[StoredDay]) -> list[Finding]:
     before = [scope.counted(stored) for stored in usual if scope.has_votes(stored)]
     window = [scope.counted(stored) for stored in scope.window[:-1]]
     findings = check_sources(day, before, window, config.data) + check_names(scope.known_sources, config.data)
-    deployed = config.repository.history().deployed
-    if deployed and before:
-        try:
-            scorer = config.repository.scorer(deployed)
-        except DamagedError as error:
-            return [*findings, warn("deployed_damaged", None, f"The votes were not compared with a model: {error}")]
-        known = list(config.repository.metadata(deployed).source_weights)
-        findings += votes.check_against_model(day, before, scorer, known, config.data.unvoted)
+    if before:
+        findings += _check_against_deployed(scope, day, before)
+    # Two unnamed classes are only ever blocked on their shares and on the deployed model.
+    if before and config.data.classes and all(finding.code != INVERTED for finding in findings):
+        findings += votes.check_against_each_other(day, before, scope.classes)
     return findings
+
+
+def _check_against_deployed(scope: Scope, day: Day, before: list[Day]) -> list[Finding]:
+    repository = scope.config.repository
+    deployed = repository.history().deployed
+    if not deployed:
+        return []
+    try:
+        scorer = repository.scorer(deployed)
+    except DamagedError as error:
+        return [warn("deployed_damaged", None, f"The votes were not compared with a model: {error}")]
+    known = list(repository.metadata(deployed).source_weights)
+    return votes.check_against_model(day, before, scorer, known, scope.config.data.unvoted, scope.classes)
 
 
 def _once_each(findings: list[Finding]) -> list[Finding]:

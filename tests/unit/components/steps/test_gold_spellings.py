@@ -14,7 +14,7 @@ def labels(cells, votes=None, own=None):
     gold = {"path": "gold.csv", "values": own}
     data = {"id": "id", "features": "f.csv", "votes": "v.csv", "gold": gold, "vote_values": votes}
     table = pa.table({"id": range(len(cells)), "label": cells})
-    return read_gold(table, "gold.csv", Config(name="m", data=data).data, DAYS[0])["label"].to_pylist()
+    return read_gold(table, "gold.csv", Config(name="m", data=data).data, DAYS[0]).labels["label"].to_pylist()
 
 
 @pytest.mark.parametrize(
