@@ -7,6 +7,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from services import tool
+from many_classes import build_project
 from synthetic import DAYS, Project
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -64,6 +65,15 @@ def trained(two_days, tmp_path):
     """A copy of a project that has promoted a weak model on a proxy, and then a good one on gold."""
     project = Project(shutil.copytree(two_days.folder, tmp_path / "project"))
     project.outcomes = two_days.outcomes
+    return project
+
+
+@pytest.fixture(scope="session")
+def four_classes(shared):
+    """Two days of `many_classes`. A test that takes this one must not change it."""
+    folder = shared("four_classes", build_project)
+    project = Project(folder / "project")
+    project.outcomes = json.loads((folder / "outcomes.json").read_text())
     return project
 
 

@@ -84,7 +84,9 @@ def _weighted_votes(denoiser: Denoiser, votes: np.ndarray) -> list[WeightedVote]
     """The votes cast on one row, of shape (1, sources), heaviest first."""
     total = max(float(denoiser.tally(votes).sum()), 1e-12)
     cast = [
-        WeightedVote(source=denoiser.sources[place], vote=_name(denoiser, vote), weight=denoiser.weights[vote, place] / total)
+        WeightedVote(
+            source=denoiser.sources[place], vote=_name(denoiser, vote), weight=denoiser.weights[vote, place] / total
+        )
         for place, vote in enumerate(votes[0].tolist())
         if vote >= 0
     ]

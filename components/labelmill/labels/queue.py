@@ -85,7 +85,9 @@ def labels_to_settle(evaluation: Evaluation) -> int:
         return max(have // 2, MIN_ROUND)
     today = evidence.today
     classes = len(evaluation.classes) or 2
-    rows = evaluation.labels.counts(classes) if classes > 2 else np.array([today.rows - today.positives, today.positives])
+    rows = (
+        evaluation.labels.counts(classes) if classes > 2 else np.array([today.rows - today.positives, today.positives])
+    )
     for_the_classes = min(_labels_for_classes(rows / rows.sum(), evaluation.gold.counts(classes)), MAX_FOR_CLASSES)
     # An interval narrows with the square root of the rows, and must exclude the largest gap that any judge saw.
     gap = max(MIN_GAP, *(abs(comparison.lead) for comparison in [today, *evidence.fixed]))

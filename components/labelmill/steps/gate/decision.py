@@ -47,7 +47,8 @@ def decide(
     if evaluation.metric == "proxy_auc" and history.metric(current) == "gold_auc" and not evaluation.gone_columns:
         reason = (
             f"Version {current} was judged on gold, and a proxy cannot displace it. {gold_needed(evaluation)} "
-            f"`labelmill queue` picks rows to label, and `labelmill deploy {version}` deploys the candidate without them."
+            "`labelmill queue` picks rows to label, and "
+            f"`labelmill deploy {version}` deploys the candidate without them."
         )
         return _with_notes(Decision(False, "proxy_against_gold", reason), changed)
     if decision.promote and (needed := _new_needs(candidate, deployed)):

@@ -149,7 +149,13 @@ def _has_columns(snapshot: Snapshot, scorer: Scorer) -> bool:
 
 
 def _compare_on_snapshot(
-    config: Config, verdict: Verdict, candidate: Scorer, version: str, snapshot: Snapshot, new: set[str], classes: list[int]
+    config: Config,
+    verdict: Verdict,
+    candidate: Scorer,
+    version: str,
+    snapshot: Snapshot,
+    new: set[str],
+    classes: list[int],
 ) -> Comparison | None:
     """On the votes that a version was trained on, less those of new and retired sources and of excluded days."""
     counts = [config.data.is_in_use(name) and name not in new for name in snapshot.record.sources]

@@ -32,7 +32,9 @@ BY_FLAG = {
     "useless": "Retire or rewrite {}: gold shows it to be near chance.",
     "duplicate": "Check whether you need {}: it repeats another rule, and the two share one weight.",
 }
-BY_FLAG_OF_MANY = BY_FLAG | {"backwards": "Change the vote of {}, or retire it: gold shows its rows to be of other classes."}
+BY_FLAG_OF_MANY = BY_FLAG | {
+    "backwards": "Change the vote of {}, or retire it: gold shows its rows to be of other classes."
+}
 
 
 def next_steps(
@@ -63,7 +65,9 @@ def next_steps(
         each = "each common class" if verdict.classes.count > 2 else "each class"
         steps.append(f"Label some rows: the gate needs {MIN_GOLD} of {each}. `labelmill queue` picks them.")
     if outcome.metric == "gold_auc" and outcome.unjudged_classes:
-        steps.append(f"Label more rows of {_some(outcome.unjudged_classes)}: the gate needs {MIN_GOLD} to judge a class.")
+        steps.append(
+            f"Label more rows of {_some(outcome.unjudged_classes)}: the gate needs {MIN_GOLD} to judge a class."
+        )
     if clear := [name for name, certain in leads.items() if certain and outcome.metric == "gold_auc"]:
         steps.append(f"The baseline {_some(clear)} wins on gold. Compare the rules' weights with their gold accuracy.")
     if drifted := [str(finding.subject) for finding in verdict.findings if finding.code == "drift"]:

@@ -89,8 +89,7 @@ class Scored:
         share = "positive_share" if self.judged is None else "right_share"
         bins = np.array_split(np.argsort(scores), int(np.clip(len(scores) // 30, 2, 10)))
         return [
-            {"rows": len(rows), "mean_score": float(scores[rows].mean()), share: hits[rows].mean()}
-            for rows in bins
+            {"rows": len(rows), "mean_score": float(scores[rows].mean()), share: hits[rows].mean()} for rows in bins
         ]
 
     def thresholds(self, model: str) -> Table:
