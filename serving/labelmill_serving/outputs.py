@@ -26,6 +26,8 @@ def outputs(scores: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]
     >>> found = outputs(np.array([[0.2, 0.7, 0.1]]), ["a", "b", "c"])
     >>> found["label"].tolist(), found["score"].tolist(), found["score_a"].tolist()
     (['b'], [0.7], [0.2])
+    >>> {name: values.tolist() for name, values in outputs(np.array([0.2, 0.9]), ["ham", "spam"]).items()}
+    {'score': [0.2, 0.9], 'label': ['ham', 'spam']}
     """
     found = {SCORE: label_score(scores)}
     if classes:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from labelmill.store.day import Tally
+from labelmill.store.evaluation import MIN_GOLD
 from labelmill.store.labels import Purpose
 from labelmill.store.reported import Rule
 from labelmill.store.window import Window
@@ -66,9 +67,12 @@ def add_gold(rules: list[Rule], window: Window) -> None:
         rates = base_rates if fair.sum() >= MIN_FOR_BASE_RATE or not own.any() else None
         if rates is None and len(rule.polarity) > 1:  # its own rows hold several classes
             rates = _shares(gold.gold[counted], classes)
-        if rates is not None:
-            rule.gold_chance = float(_shares(votes[counted], classes) @ rates)
-        if rates is not None and classes > 2 and len(rule.polarity) == 1:
+        # Gold that leaves out a rule's classes would make any rule look wrong.
+        is_left_out = classes > 2 and not own.any() and np.isin(gold.gold[fair], votes[counted]).sum() < MIN_GOLD
+        if rates is None or is_left_out:
+            continue
+        rule.gold_chance = float(_shares(votes[counted], classes) @ rates)
+        if classes > 2 and len(rule.polarity) == 1:
             found = _class_found(gold.gold[counted], rates)
             if found is not None and found not in rule.polarity:
                 rule.gold_instead = window.classes[found]

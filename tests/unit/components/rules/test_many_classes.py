@@ -22,17 +22,27 @@ def test_for_two_classes_the_correlation_is_that_of_signed_votes():
     assert agreement(votes).correlation == pytest.approx(np.corrcoef(signed.T), abs=1e-5)
 
 
-def test_gold_names_the_class_that_a_mistaken_rule_finds():
-    gold = np.arange(400) % 10
-    votes = np.column_stack([np.where(gold == 4, 4, -1), np.where(gold == 7, 2, -1)])
+def judged_on(gold, votes):
     window = SimpleNamespace(
         classes=list("abcdefghij"),
         gold=SimpleNamespace(gold=gold, votes=lambda names: votes),
-        labels=SimpleNamespace(for_a_rule=np.zeros(400, bool), purpose=np.full(400, "sample")),
-        is_recent=np.ones(400, bool),
+        labels=SimpleNamespace(for_a_rule=np.zeros(len(gold), bool), purpose=np.full(len(gold), "sample")),
+        is_recent=np.ones(len(gold), bool),
     )
-    sound, mistaken = rules = describe(["sound", "mistaken"], votes)
+    rules = describe([f"rule {place}" for place in range(votes.shape[1])], votes)
     add_gold(rules, window)
     flag_quality(rules, {}, classes=10)
+    return rules
+
+
+def test_gold_names_the_class_that_a_mistaken_rule_finds():
+    gold = np.arange(400) % 10
+    sound, mistaken = judged_on(gold, np.column_stack([np.where(gold == 4, 4, -1), np.where(gold == 7, 2, -1)]))
     assert (sound.flags, sound.gold_chance) == ([], pytest.approx(0.1))
     assert [(flag.kind, flag.why.endswith("are 'h'.")) for flag in mistaken.flags] == [("backwards", True)]
+
+
+def test_gold_that_leaves_a_class_out_condemns_none_of_its_rules():
+    gold = np.arange(400) % 9
+    (rule,) = judged_on(gold, np.where(gold == 7, 9, -1)[:, None])
+    assert (rule.gold_accuracy, rule.flags) == (0, [])
