@@ -102,6 +102,21 @@ def test_the_next_day_trains_on_its_days_and_gold(project, monkeypatch):
     assert np.isin(tuning, project.repository.trained_keys(outcome["version"])).all()
 
 
+def test_its_votes_and_gold_follow_the_names_that_the_classes_are_given(project):
+    features, votes, _ = make_rows(120, seed=3, prefix="new")
+    project.write(DAYS[9], features=features, votes=votes)
+    unnamed = project.window(DAYS[9])
+    unnamed_votes = unnamed.rows.votes(unnamed.sources)
+    project.write(DAYS[9], votes=votes.replace({0: "stays", 1: "leaves"}))
+    for classes in (["stays", "leaves"], ["leaves", "pauses", "stays"]):
+        project.configure(data={"classes": classes})
+        assert not project.check(DAYS[9]).blocking
+        window = project.window(DAYS[9])
+        places = np.array([classes.index("stays"), classes.index("leaves"), -1])
+        assert window.gold.gold.tolist() == places[unnamed.gold.gold].tolist() != []
+        assert (window.rows.votes(window.sources) == places[unnamed_votes]).all()
+
+
 def test_every_stored_label_enters_the_ledger_even_from_a_blocked_day(project):
     records = [json.loads(path.read_text()) for path in project.folder.glob("store/days/*/*/ingest.json")]
     stored = sum(sum(record["result"]["gold"].values()) for record in records)

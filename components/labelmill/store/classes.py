@@ -21,46 +21,47 @@ class ClassMap(BaseModel):
 
     names: list[str] = []  # two classes may have none
     renamed: dict[str, str] = {}  # as data.renamed
-    first_names: list[str] = []  # those that the project's two unnamed classes were first given
+    first_names: list[str] = []  # the first that the project's classes were given, where they had only positions
 
     @classmethod
     def of(cls, config: Config) -> "ClassMap":
         path = _first_names_path(config)
+        names = config.data.classes
+        first_names = [] if _are_positions(names) else names
         if path.exists():
             first_names = FirstNames.read(path).names
-        else:
-            first_names = config.data.classes if config.data.class_count == 2 else []
-        return cls(names=config.data.classes, renamed=config.data.renamed, first_names=first_names)
+        return cls(names=names, renamed=config.data.renamed, first_names=first_names)
 
     @property
     def count(self) -> int:
         return len(self.names) or 2
 
-    def place(self, name: str) -> int:
-        """The position of a class that had this name, or -1 if it has none."""
-        places = {_key(each): place for place, each in enumerate(self.names or UNNAMED)}
+    def find(self, names: Sequence[str]) -> np.ndarray:
+        """The position of the class that had each name, or -1."""
+        places = {_key(name): place for place, name in enumerate(self.names or UNNAMED)}
         places |= {_key(old): places[_key(new)] for old, new in self.renamed.items()}
-        if self.first_names and not self.names:
-            return (dict(zip(map(_key, self.first_names), (0, 1), strict=True)) | places).get(_key(name), -1)
-        taken = [places.get(side) for side in UNNAMED]
-        for side, first in zip(UNNAMED, self.first_names, strict=False):
-            if places.get(_key(first)) not in (None, *taken):
-                places.setdefault(side, places[_key(first)])
-        return places.get(_key(name), -1)
+        return np.array([places.get(_key(name), -1) for name in names], np.int8)
 
     def places(self, stored: Sequence[str]) -> np.ndarray:
         """For each position of a list of classes, its position now, or -1."""
-        places = np.array([self.place(name) for name in stored or UNNAMED], np.int8)
-        if not self.names and len(places) == 2 and (places < 0).all():  # of two names, the second is positive
+        places = self.find(stored or UNNAMED)
+        count = len(places)
+        if not stored and len(self.first_names) == 2:
+            first = self.find(self.first_names)
+            places = np.where((places < 0) & ~np.isin(first, places), first, places)
+        if (places >= 0).any():
+            return places
+        # Of two names the second is positive, and two unnamed classes are 0 and 1.
+        if (not self.names and count == 2) or (not stored and _are_positions(self.names)):
             return np.array([0, 1], np.int8)
+        if stored and _are_positions(stored) and count <= len(self.first_names):
+            return self.find(self.first_names[:count])
         return places
 
-    def reorders(self, stored: Sequence[str]) -> bool:
-        """Whether the positions that were written under a list of classes would now be misread."""
+    def keeps_positions(self, stored: Sequence[str]) -> bool:
+        """Whether the positions that were written under a list of classes still mean the same."""
         places = self.places(stored)
-        if (places < 0).any() and len(places) != self.count:
-            return True
-        return bool(((places >= 0) & (places != np.arange(len(places)))).any())
+        return bool((places == np.arange(len(places))).all())
 
 
 class FirstNames(Document):
@@ -68,9 +69,9 @@ class FirstNames(Document):
 
 
 def keep_first_names(config: Config) -> None:
-    """Call this when a day passes in a store that has unnamed classes. Later changes to the names then reach them."""
+    """Call this when a day passes. What was stored with no names then follows any later change to them."""
     path = _first_names_path(config)
-    if len(config.data.classes) == 2 and not path.exists():
+    if not _are_positions(config.data.classes) and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         FirstNames(names=config.data.classes).write(path)
 
@@ -86,6 +87,10 @@ def former_classes_note(counts: Mapping[str, int], what: str) -> str:
 def moved(labels: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Each label at its class's new place. -1 stays."""
     return np.append(places, -1).astype(np.int8)[labels]
+
+
+def _are_positions(names: Sequence[str]) -> bool:
+    return all(name == str(place) for place, name in enumerate(names))
 
 
 _key = functools.lru_cache(4096)(class_key)

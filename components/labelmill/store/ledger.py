@@ -51,7 +51,7 @@ class Arrival(BaseModel):
         return [*(self.classes or UNNAMED), *self.former]
 
     def places(self, classes: ClassMap) -> np.ndarray:
-        return np.append(classes.places(self.classes), [classes.place(name) for name in self.former]).astype(np.int8)
+        return np.append(classes.places(self.classes), classes.find(self.former))
 
 
 class LabelledRows(Ingested):

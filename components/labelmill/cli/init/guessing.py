@@ -48,7 +48,7 @@ def role(table: pa.Table, pattern: str) -> str:
             return "gold"
     others = [name for name in table.column_names if not holds_votes(table[name])]
     if len(others) > 1:
-        rules = many_classes.rule_columns(table)
+        rules = many_classes.rule_columns(table) or many_classes.crowd_columns(table)
         others = [name for name in others if name not in rules]
     if len(others) == 1 and table.num_columns > 1 and is_unique(table[others[0]]):
         return "votes"  # an id, and a column for each source
@@ -86,7 +86,8 @@ def rule_columns(table: pa.Table) -> list[str]:
     named = [name for name in usual if RULE_NAME.search(name) or "-1" in usual[name]]
     if not named and len(by_class_name) > 1:
         return by_class_name
-    return named or [name for name, texts in usual.items() if "" in texts and len(texts) == 2]
+    one_way = [name for name, texts in usual.items() if "" in texts and len(texts) == 2]
+    return named or many_classes.crowd_columns(table) or one_way
 
 
 def reason_to_ignore(name: str, values: pa.ChunkedArray, labels: np.ndarray | None, names: list[str]) -> str | None:
@@ -115,7 +116,9 @@ def reason_to_ignore(name: str, values: pa.ChunkedArray, labels: np.ndarray | No
 
 def _holds_class_names(values: pa.ChunkedArray, names: list[str]) -> bool:
     words = {class_key(name) for name in names if not name.isdecimal()}
-    own = set(map(class_key, classes.class_names(classes.count_spellings([values])))) if words else set()
+    if not words or pa.types.is_nested(values.type):
+        return False
+    own = set(map(class_key, classes.class_names(classes.count_spellings([values]))))
     return len(own & words) > len(own) / 2
 
 

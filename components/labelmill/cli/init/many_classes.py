@@ -14,6 +14,8 @@ from labelmill_serving.columns import as_strings
 RULE_NAME = re.compile(r"(?i)^(lf|rule|vote|worker|annotator|source|heuristic)|_(lf|rule|vote)$")
 LABEL_NAME = re.compile(r"(?i)^(y|label|labels|target|class|truth|ground_truth|gold|outcome|true_label)$")
 MIN_KAPPA = 0.1
+MIN_CROWD = 3
+FIRST_ROWS = 20  # they show most columns not to be votes
 COMPARED = 30  # a column is compared with this many others, those with the most votes
 
 
@@ -61,6 +63,10 @@ def candidates(table: pa.Table) -> list[Candidate]:
     numbers: dict[str, int] = {}
     found = []
     for name in table.column_names:
+        if pa.types.is_nested(table[name].type) or not all(
+            map(_could_be_vote, as_strings(table[name][:FIRST_ROWS]).to_pylist())
+        ):
+            continue
         encoded = as_strings(table[name]).dictionary_encode()
         if len(encoded.dictionary) > classes.MAX_SPELLINGS:
             continue
@@ -77,15 +83,13 @@ def rule_columns(table: pa.Table) -> list[str]:
     """The rules among a table's features, if they vote for more than two classes between them."""
     columns = [column for column in candidates(table) if not LABEL_NAME.search(column.name)]
     voting = [column for column in columns if column.classes]
-    rules = [
-        *_rules_by_position([column for column in voting if column.has_numbers]),
-        *_rules_by_name([column for column in voting if not column.has_numbers]),
-    ]
-    by_name = [column for column in rules if not column.has_numbers]
-    if len(_classes_of(by_name)) > 2:  # beside class names, a column of numbers is a feature unless its name tells
-        rules = [column for column in rules if column.is_named or not column.has_numbers]
-    elif len(_classes_of(rules) - _classes_of(by_name)) > 2:
-        rules = [column for column in rules if column.has_numbers]
+    by_position = _rules_by_position([column for column in voting if column.has_numbers])
+    by_name = _rules_by_name([column for column in voting if not column.has_numbers])
+    named = [column for column in by_position if column.is_named]
+    if len(_classes_of(by_name)) > 2 and (not named or any(column.is_named for column in by_name)):
+        rules = by_name + named  # beside class names, a column of numbers is a feature unless its name tells
+    elif len(_classes_of(by_position)) > 2:
+        rules = by_position
     else:
         return []
     stems = {_stem(column.name) for column in rules}
@@ -95,13 +99,23 @@ def rule_columns(table: pa.Table) -> list[str]:
     return [name for name in table.column_names if name in names]
 
 
+def crowd_columns(table: pa.Table) -> list[str]:
+    """Columns of class names that mostly abstain, and that agree where they do not. Their names tell nothing."""
+    columns = [column for column in candidates(table) if column.abstains and not column.has_numbers]
+    agreeing = [column for column in columns if _agrees_with_any(column, columns)]
+    known = _classes_of(agreeing)
+    if len(agreeing) < MIN_CROWD or len(known) <= 2 or np.median([column.coverage for column in agreeing]) > 0.5:
+        return []
+    return [column.name for column in columns if column.classes <= known]
+
+
 def holds_only_votes(table: pa.Table, is_named: bool) -> bool:
     """For a table without its id. Less evidence is needed where its file `is_named` as one of votes."""
     columns = candidates(table)
     voting = [column for column in columns if column.classes]
     if len(columns) < table.num_columns or not 2 < len(_classes_of(voting)) <= MAX_CLASSES:
         return False
-    rules = set(rule_columns(table))
+    rules = set(rule_columns(table) or crowd_columns(table))
     unsure = [column for column in voting if column.name not in rules]
     if is_named:
         return len(voting) == 1 or all(_is_narrow(column) or _shares_a_class(column, voting) for column in unsure)
@@ -130,12 +144,18 @@ def _rules_by_name(columns: list[Candidate]) -> list[Candidate]:
     # A feature too may have one value and gaps, but that value is then its own.
     one_way = [column for column in columns if len(column.classes) == 1 and column.abstains]
     one_way = [column for column in one_way if not classes.is_flag(*column.classes)]
-    confirmed = [column for column in one_way if _shares_a_class(column, columns) or _names_its_class(column)]
+    confirmed = [
+        column for column in one_way if _shares_a_class(column, columns) or (not sure and _names_its_class(column))
+    ]
     if len(_classes_of(sure + confirmed)) > 1:
         sure += one_way if 2 * len(confirmed) >= len(one_way) else confirmed
     known = _classes_of(sure)
     alike = [column for column in columns if (column.abstains or column.is_named) and column.classes & known]
     return [column for column in alike if column.classes <= known or _agrees_with_any(column, alike)]
+
+
+def _could_be_vote(text: str) -> bool:
+    return not classes.is_class(spelling(text)) or classes.could_be_class(class_key(text))
 
 
 def _is_narrow(column: Candidate) -> bool:

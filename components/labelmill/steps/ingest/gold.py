@@ -99,7 +99,9 @@ def _read_file(source: Input, first_readings: rereading.GoldReadings, is_own: bo
     content = digest(source.place, source.checksums)
     if first := first_readings.of(source.date, content):
         with contextlib.suppress(InputError):  # the other settings may only suit today's classes
-            return _read_if_new(source, first.data, content)
+            return _read_if_new(source, first.config.data, content)
+        if first.by_position:
+            return []  # the ledger has its labels
     try:
         return _read_if_new(source, data, content)
     except InputError as error:

@@ -6,6 +6,7 @@ A file that has not changed keeps that list: its positions were written for it, 
 import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from labelmill.config import Config
 from labelmill.config.classes import UNNAMED, listed
@@ -16,8 +17,13 @@ from labelmill.store.ledger import AREA, ARRIVALS, Arrival
 from labelmill.store.slots import day_folder, stored_days
 
 
-def of_day(config: Config, date: dt.date, content: str) -> Config | None:
-    """The config to read a day's votes under, if it is another."""
+class FirstReading(NamedTuple):
+    config: Config  # with the classes that the file was read under
+    by_position: bool  # if so, the file must not be read under today's classes
+
+
+def of_day(config: Config, date: dt.date, content: str) -> FirstReading | None:
+    """None if a day's votes are to be read under today's classes."""
     ingested = INGEST.find(config, date)
     if ingested is None or ingested.result.content != content or _is_blocked(config, date):
         return None
@@ -29,8 +35,8 @@ class GoldReadings:
     config: Config
     today: dt.date
 
-    def of(self, date: dt.date, content: str) -> Config | None:
-        """The config to read a date's gold file under, if it is another."""
+    def of(self, date: dt.date, content: str) -> FirstReading | None:
+        """None if a date's gold file is to be read under today's classes."""
         if date == self.today and _is_blocked(self.config, date):
             return None
         same_file = [entry for entry in self._entries.values() if entry.content == content]
@@ -59,12 +65,12 @@ def note(config: Config, date: dt.date, what: str, classes: list[str]) -> str:
     )
 
 
-def _as_first_read(config: Config, first: Ingested | Arrival) -> Config | None:
+def _as_first_read(config: Config, first: Ingested | Arrival) -> FirstReading | None:
     if first.classes == config.data.classes:
         return None
-    if first.by_position and not ClassMap.of(config).reorders(first.classes):  # the positions only have new names
+    if first.by_position and ClassMap.of(config).keeps_positions(first.classes):
         return None
-    return with_classes(config, first.classes)
+    return FirstReading(with_classes(config, first.classes), first.by_position)
 
 
 def _is_blocked(config: Config, date: dt.date) -> bool:

@@ -1,6 +1,5 @@
 """Finds, checks and stores a day's files. The store is not touched until every check has passed."""
 
-import contextlib
 import datetime as dt
 import itertools
 import logging
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.config.inputs import VoteTable
+from labelmill.errors import UnreachableError
 from labelmill.steps.ingest import classes, rereading
 from labelmill.steps.ingest.ballot import Ballot
 from labelmill.steps.ingest.faults import Faults
@@ -62,14 +62,10 @@ def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
         )
 
     content = _content(config, date, [*features, *votes])
+    files = _Files(features, votes, gold, content)
     if first := rereading.of_day(config, date, content):
-        with contextlib.suppress(InputError):  # the other settings may only suit today's classes
-            as_then = [replace(source, config=first) for source in votes]
-            output = _store_day(config, first, date, _Files(features, as_then, gold, content))
-            if output.result.by_position:
-                log.warning("%s", rereading.note(config, date, f"The votes of {date}", first.data.classes))
-            return output
-    return _store_day(config, config, date, _Files(features, votes, gold, content))
+        return _store_as_first_read(config, first, date, files)
+    return _store_day(config, config, date, files)
 
 
 class _Files(NamedTuple):
@@ -77,6 +73,27 @@ class _Files(NamedTuple):
     votes: list[Input]
     gold: list[GoldFile]
     content: str
+
+
+def _store_as_first_read(
+    config: Config, first: rereading.FirstReading, date: dt.date, files: _Files
+) -> Output[Ingested]:
+    as_then = files._replace(votes=[replace(source, config=first.config) for source in files.votes])
+    try:
+        output = _store_day(config, first.config, date, as_then)
+    except UnreachableError:
+        raise
+    except InputError as error:  # the other settings may only suit today's classes
+        if not first.by_position:
+            return _store_day(config, config, date, files)
+        if INGEST.damaged(config, date):
+            raise
+        log.warning("%s stays as it was stored, since it cannot be read again under its own classes: %s", date, error)
+        output = INGEST.require(config, date)
+        enter_gold(config, date, files.gold, _all_votes(config, output.result))
+    if first.by_position:
+        log.warning("%s", rereading.note(config, date, f"The votes of {date}", first.config.data.classes))
+    return output
 
 
 def _store_day(config: Config, reading: Config, date: dt.date, files: _Files) -> Output[Ingested]:

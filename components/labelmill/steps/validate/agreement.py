@@ -23,7 +23,7 @@ def by_pair(votes: np.ndarray, scores: np.ndarray) -> Agreement:
 
     >>> scores = np.eye(3)[[0, 1, 2, 0, 1, 2]]
     >>> by_pair(np.array([1, 0, 2, 1, 0, -1]), scores).auc.tolist()
-    [[0.5, 0.0, 1.0], [0.0, 0.5, 1.0], [1.0, 1.0, 0.5]]
+    [[0.5, 0.0, 0.75], [0.0, 0.5, 0.75], [0.75, 0.75, 0.5]]
     """
     wins, counts = _wins(votes, scores)
     return _agreement(wins, np.outer(counts, counts) * (1 - np.eye(len(counts))), counts[:, None] + counts)

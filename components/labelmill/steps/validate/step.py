@@ -98,7 +98,7 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         *([classes] if classes != ClassMap() else []),
     )
     output = VALIDATE.produce(config, date, key, work, quiet=quiet)
-    if not output.result.blocking and any(stored.day.stored and not stored.day.stored.classes for stored in earlier):
+    if not output.result.blocking:
         keep_first_names(config)
     if not quiet:
         _log_findings(output.result, logged=ingested.result.notes)

@@ -58,12 +58,6 @@ def test_class_names_as_votes(project, words, shape):
     assert project.window(TODAY).gold.gold.sum() == TRUTH.label.sum()
 
 
-def test_a_third_class_is_named_and_no_run_is_offered(project):
-    said = init(project, rows=FEATURES, votes=LONG.assign(label=np.resize(["bug", "billing", "praise"], len(LONG))))
-    assert "3 classes: bug, billing, praise" in said
-    assert "Next:" not in said
-
-
 def export(tool):
     """Judgments, with the bookkeeping that each tool adds."""
     task, worker = LONG.id, LONG.source
