@@ -22,7 +22,7 @@ def spelling(text: str) -> str:
     >>> spelling(" Not  Sure ")
     'not sure'
     """
-    return unicodedata.normalize("NFC", " ".join(text.lower().split()))
+    return unicodedata.normalize("NFC", " ".join(text.lower().replace("\N{MINUS SIGN}", "-").split()))
 
 
 def plain(text: str) -> str:

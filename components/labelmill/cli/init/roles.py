@@ -16,6 +16,7 @@ from labelmill_serving.columns.lookalikes import ID_NAME
 FEATURES_FILE = re.compile("feature|train|row")
 HELD_OUT = re.compile(r"(?<![a-z])(test|valid(ation)?|dev|holdout)(?![a-z])")  # must never reach training
 TRUE_LABELS = re.compile("answer|truth")
+SURELY_VOTES = re.compile(r"(?<![a-z])votes\.")
 TASK_ID = re.compile(r"(?i)^(hitid|_unit_id|id|task)$|task[ _]?id$")
 TASK_INPUT = re.compile(r"(?i)^input[.:]")
 MIN_OVERLAP = 0.5
@@ -163,7 +164,7 @@ def _gold_column(table: Found, id_column: str) -> str | None:
 def _adds_features(roles: Roles, id_name: str, other: Joined) -> bool:
     """A table of other columns for the same ids. One with the same columns is another part, or another split."""
     table = other.table
-    if HELD_OUT.search(table.name) or TRUE_LABELS.search(table.name):
+    if any(names.search(table.name) for names in (HELD_OUT, TRUE_LABELS, SURELY_VOTES)):
         return False
     tables = [roles.rows, *(side.table for side in roles.features)]
     taken = {name for known in tables for name in known.sample.column_names}

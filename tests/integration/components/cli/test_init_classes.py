@@ -87,6 +87,12 @@ def test_a_column_of_the_true_classes_is_no_feature(project):
     assert "'team' holds the classes' names" in said
 
 
+def test_votes_that_cannot_be_read_are_not_joined_as_features(project):
+    said = init(project, rows=FEATURES, votes=VOTES[["id"]].assign(one=np.arange(400) % 150, two=np.arange(400) % 7))
+    assert "Not used: votes.csv" in said
+    assert project.config.data.features == "rows.csv"
+
+
 def test_names_beside_positions_need_the_users_order(project):
     said = init(project, rows=FEATURES, votes=positions(VOTES), gold=TRUTH)
     assert "in the order of the positions" in said

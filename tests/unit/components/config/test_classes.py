@@ -52,7 +52,7 @@ def test_a_mistake_about_classes_is_named(tmp_path, lines, words):
 @pytest.mark.parametrize(
     ("lines", "cells"),
     [
-        ([THREE], {" BUG ": 1, "2": 2, "2.0": 2, "-1.0": -1, "N/A": -1, "3": None, "yes": None}),
+        ([THREE], {" BUG ": 1, "2": 2, "2.0": 2, "-1.0": -1, "\N{MINUS SIGN}1": -1, "N/A": -1, "3": None, "yes": None}),
         (["classes: [ham, spam]"], {"spam": 1, "1": 1, "true": 1, "No": 0}),
         (["classes: ['yes', 'no']"], {"yes": 0, "no": 1, "1": 1, "true": None}),
         (["classes: [1, 2, 3]"], {"1": 0, "3.0": 2, "0": None, "-1": -1}),
