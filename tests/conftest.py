@@ -6,8 +6,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from services import tool
 from many_classes import build_project
+from services import tool
 from synthetic import DAYS, Project
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -69,7 +69,9 @@ def test_plain_rows_get_what_predict_writes_however_they_are_batched(http, expec
     assert (label_counts(http) - before).to_dict() == {name: (expected.label == name).sum() for name in CLASSES}
 
 
-@pytest.mark.parametrize("wanted", [None, {"label": False, "score": False}, {SCORES[1]: True, "label": True, "score": False}])
+@pytest.mark.parametrize(
+    "wanted", [None, {"label": False, "score": False}, {SCORES[1]: True, "label": True, "score": False}]
+)
 def test_tensors_through_tritons_client(http, expected, wanted):
     amount = triton.InferInput("amount", [len(ROWS)], "FP32").set_data_from_numpy(ROWS.amount.to_numpy(np.float32))
     note = triton.InferInput("note", [len(ROWS)], "BYTES").set_data_from_numpy(ROWS.note.to_numpy(object))
