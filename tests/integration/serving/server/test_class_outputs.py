@@ -34,9 +34,9 @@ def repository(four_classes, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def http(repository):
-    with serving([LABELMILL, "serve", "--repository", repository.path]) as server:
-        with httpx.Client(base_url=server.url) as client:
-            yield client
+    command = [LABELMILL, "serve", "--repository", repository.path]
+    with serving(command) as server, httpx.Client(base_url=server.url) as client:
+        yield client
 
 
 @pytest.fixture(scope="module")
