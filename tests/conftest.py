@@ -6,6 +6,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from many_classes import build_project
 from services import tool
 from synthetic import DAYS, Project
 
@@ -64,6 +65,15 @@ def trained(two_days, tmp_path):
     """A copy of a project that has promoted a weak model on a proxy, and then a good one on gold."""
     project = Project(shutil.copytree(two_days.folder, tmp_path / "project"))
     project.outcomes = two_days.outcomes
+    return project
+
+
+@pytest.fixture(scope="session")
+def four_classes(shared):
+    """Two days of `many_classes`. A test that takes this one must not change it."""
+    folder = shared("four_classes", build_project)
+    project = Project(folder / "project")
+    project.outcomes = json.loads((folder / "outcomes.json").read_text())
     return project
 
 
