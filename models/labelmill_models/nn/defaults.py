@@ -15,6 +15,7 @@ HIDDEN = 32
 EMBEDDING = 4
 INPUT_DROPOUT = 0.3
 DROPOUT = 0.2
+VIEW_DROPOUT = 0.5
 HEAD_SCALE = 0.3  # of Glorot's, so that the first predictions are near the bias
 
 RATE = 3e-3
@@ -44,6 +45,7 @@ def start_network(features: Features, shares: np.ndarray, seed: int, towers: int
         linear=True,
         input_dropout=INPUT_DROPOUT,
         dropout=DROPOUT,
+        view_dropout=VIEW_DROPOUT if features.has_dense and features.vocabulary else 0.0,
         seed=seed,
     )
     network = Network.standardising(features, shape)

@@ -20,12 +20,15 @@ class FastDropout(keras.layers.Layer):
     def call(self, values: Any, training: bool = False) -> Any:
         if not training or not self.rate:
             return values
-        rows, width = ops.shape(values)
+        kept = self.uniform(*ops.shape(values)) >= self.rate
+        return values * ops.cast(kept, values.dtype) / (1 - self.rate)
+
+    def uniform(self, rows: Any, width: Any) -> Any:
+        """The next draws, from 0 up to 1."""
         positions = ops.reshape(ops.arange(rows * width, dtype="int32"), (rows, width))
         draws = _hash(positions + self.counter)
         self.counter.assign(self.counter + rows * width)
-        kept = draws >= int(self.rate * (LOW_BITS + 1))
-        return values * ops.cast(kept, values.dtype) / (1 - self.rate)
+        return ops.cast(draws, "float32") / (LOW_BITS + 1)
 
 
 def _hash(bits: Any) -> Any:

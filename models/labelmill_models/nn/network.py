@@ -32,6 +32,7 @@ class Shape:
     linear: bool = False  # whether a linear path runs beside the trunk
     input_dropout: float = 0.0
     dropout: float = 0.0  # after the trunk
+    view_dropout: float = 0.0  # the share of training rows that lack the bag, and likewise the dense features
     seed: int = 0
 
 
@@ -97,15 +98,16 @@ class Network(keras.Model):
         shape = self.shape_
         parts = []
         linear = 0.0
+        dense_kept, bag_kept = self._views_kept(inputs, training)
         if shape.dense:
-            standardised = (inputs["dense"] - self.mean) * self.factor
+            standardised = (inputs["dense"] - self.mean) * self.factor * dense_kept
             dense = self.input_dropout(standardised, training=training)
             parts.append(dense)
             if shape.linear:
                 linear += ops.matmul(dense, self.linear)
         if shape.vocabulary:
             tokens = inputs["tokens"]
-            weights = ops.expand_dims(inputs["weights"], -1) * BAG_GAIN
+            weights = ops.expand_dims(inputs["weights"] * bag_kept, -1) * BAG_GAIN
             parts.append(_embed(self.embedding, tokens, weights))
             if shape.linear:
                 linear += _embed(self.linear_bag, tokens, weights)
@@ -117,6 +119,14 @@ class Network(keras.Model):
         if shape.linear:
             logits += ops.expand_dims(linear, 1)
         return logits
+
+    def _views_kept(self, inputs: dict[str, Tensor], training: bool) -> tuple[Tensor, Tensor]:
+        """1 where a row keeps its dense features, and 1 where it keeps its bag. No row loses both."""
+        rate = self.shape_.view_dropout
+        if not training or not rate:
+            return 1.0, 1.0
+        draws = self.input_dropout.uniform(ops.shape(inputs["dense"])[0], 1)
+        return ops.cast(draws >= rate, "float32"), ops.cast(draws < 1 - rate, "float32")
 
     def _apply_heads(self, hidden: Tensor) -> Tensor:
         """(rows, towers * width) -> (rows, towers, outputs)"""

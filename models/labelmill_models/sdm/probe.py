@@ -16,7 +16,7 @@ BAG_ITERATIONS = 6
 MAX_DENSE = 1200  # wider features are projected down to this
 MAX_LEVERAGE = 0.999
 DENSE_RIDGES = np.array([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000])  # times the features' total variance
-MAX_ROW_RIDGE = 0.7
+MAX_RIDGE_SHARE = 0.2  # of the largest eigenvalue
 BAG_COMPONENTS = 128
 COMPONENT_ENTRIES = 1_000_000  # of a bag, from which its components are found
 SMOOTHING = 3.0
@@ -88,8 +88,8 @@ class Probe:
 
         candidates = DENSE_RIDGES * max(self.variance, 1)
         dense = float(max(candidates, key=fit) if self.variance else candidates[0])
-        for_each_row = min(dense / len(targets), MAX_ROW_RIDGE)
-        return Ridge(for_each_row * rows_in_all, self.bag_penalty(centred.sum(axis=1), dense))
+        dense = min(dense, max(MAX_RIDGE_SHARE * float(self._eigenvalues.max(initial=0)), candidates[0]))
+        return Ridge(dense / len(targets) * rows_in_all, self.bag_penalty(centred.sum(axis=1), dense))
 
     def bag_penalty(self, targets: np.ndarray, dense: float) -> float:
         """A penalty in step with the ratio of noise to what the bag explains, beyond the dense features."""
