@@ -17,7 +17,11 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            if key.value == "classes" and isinstance(value, yaml.SequenceNode):  # no, 007 and 1.10 stay as written
+                for name in value.value:
+                    if isinstance(name, yaml.ScalarNode):
+                        name.tag = self.DEFAULT_SCALAR_TAG
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
             seen.add(str(key.value))

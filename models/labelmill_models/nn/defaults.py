@@ -23,9 +23,8 @@ STEPS = 900
 BAG_STEPS = 300  # with no dense features
 MIN_PASSES = 6
 
-TRUNK_FACTOR = 1.0  # times the linear path's penalty
 MIN_TRUNK_PENALTY = 1e-4
-BAG_TRUNK_PENALTY = 1e-2  # with no dense features
+BAG_TRUNK_PENALTY = 1e-2  # the least with a bag, which the trunk would otherwise learn by heart
 TOWER_PENALTY = 5e-4
 MIN_BAG_PENALTY = 0.35  # on the sum over rows
 MIN_SQUARED_LENGTH = 0.3
@@ -72,7 +71,7 @@ def penalties(features: Features, ridge: Ridge, shares: np.ndarray, coverage: fl
     rows = len(features)
     per_row = curvature(shares) / rows
     linear = ridge.dense * per_row * coverage
-    trunk = max(linear * TRUNK_FACTOR, MIN_TRUNK_PENALTY) if features.has_dense else BAG_TRUNK_PENALTY
+    trunk = max(linear, BAG_TRUNK_PENALTY if features.vocabulary else MIN_TRUNK_PENALTY)
     without_bag = Penalties(linear=linear, trunk=trunk, towers=TOWER_PENALTY, head=TOWER_PENALTY)
     if not features.vocabulary:
         return without_bag

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelmill_models.classes import logits_of, probabilities
+from labelmill_models.classes import logits_of, probabilities, to_classes
 from labelmill_models.consensus import WeightedVote
 from labelmill_models.inputs import Features, Labels, apply_unvoted
 from labelmill_models.nn import defaults
@@ -27,6 +27,10 @@ BETA = 8.0
 COGNITION = Settings(epochs=10, smoothing=0.7, temperature=None)  # q comes from `assess`, and not from Eq. 9
 MAX_TOWERS = 8
 CENTRE = 0.5
+SELF = 0
+SHARP = 3
+ONLY = 1
+SELF_FROM = 0.4
 STUDENT_HIDDEN = 16
 STUDENT_BUDGET_SHARE = 0.5
 RESCALING_ROWS = 20_000
@@ -51,7 +55,7 @@ class Recipe(Preset):
         quality /= quality.sum()
 
         network = defaults.start_network(features, vote.shares, run.seed, towers=len(quality))
-        averages = self._train_towers(network, features, vote, quality, trust.ridge, run)
+        averages = self._train_towers(network, features, vote, quality, trust.ridge, run, trust.balance)
 
         model = _rescale_to_consensus(network, quality, features, vote, trust.balance)
         gold_in_two_classes = second_commonest(labels.gold)
@@ -71,7 +75,7 @@ class Recipe(Preset):
         )
 
     def _train_towers(
-        self, network: Network, features: Features, vote: WeightedVote, quality: np.ndarray, ridge: Ridge, run: Run
+        self, network: Network, features: Features, vote: WeightedVote, quality: np.ndarray, ridge: Ridge, run: Run, balance
     ) -> Averages:
         coverage = vote.voted.mean()
         penalties = defaults.penalties(features, ridge, vote.shares, coverage).on(network)
@@ -82,7 +86,20 @@ class Recipe(Preset):
         label_weights = (vote.tower_share + quality) / 2 * vote.confidence[:, None]
         # Those weights sum to `coverage` on an average row, and the mutual term's to nearly the number of towers.
         alpha = self.alpha * coverage / len(quality)
-        train_towers(loop, cognition, label_weights, alpha)
+
+        def relabel(epoch, targets):
+            if epoch <= SELF_FROM * budget.rounds:
+                return targets
+            z = np.einsum("rto,t->ro", predict(network, features), quality)
+            z -= CENTRE * balance * z.mean(axis=0)
+            p = probabilities(z * SHARP / deviation_of(z)).astype(np.float32)
+            u = SELF * np.maximum(1 - vote.confidence, 0) * (~vote.voted if ONLY else 1) * to_classes(p).max(axis=1)
+            u = (u[:, None] * quality).astype(np.float32)
+            w = targets.label_weights + u
+            mixed = (targets.label_weights[:, :, None] * targets.labels + u[:, :, None] * p[:, None]) / np.maximum(w, 1e-12)[:, :, None]
+            return targets._replace(labels=mixed, label_weights=w)
+
+        train_towers(loop, cognition, label_weights, alpha, relabel if SELF else None)
         return cognition.averages
 
     def fit_student(self, features: Features, labels: Labels, teacher: Teacher, run: Run) -> Ensemble:

@@ -26,7 +26,7 @@ def sdm_loss(logits: Tensor, targets: TowerTargets) -> Tensor:
     return ops.mean(ops.sum(own + targets.alpha * mutual, axis=1))  # Eq. 13
 
 
-def train_towers(loop: Loop, cognition: Cognition, label_weights: np.ndarray, alpha: float) -> None:
+def train_towers(loop: Loop, cognition: Cognition, label_weights: np.ndarray, alpha: float, relabel=None) -> None:
     """Run a loop over `sdm_loss`."""
     for epoch in loop.rounds(cognition.averages):
         reliability = cognition.reliability()  # Eq. 10
@@ -37,5 +37,7 @@ def train_towers(loop: Loop, cognition: Cognition, label_weights: np.ndarray, al
             mutual_weights=1 - reliability,
             alpha=alpha if epoch > 1 else 0.0,  # before the first epoch there are no logits to average
         )
+        if relabel:
+            targets = relabel(epoch, targets)
         logits = loop.train(epoch, targets)
         cognition.observe(epoch, logits)

@@ -101,7 +101,7 @@ class Application:
             scores = self._batcher.score(model, [request.inputs])
             return write(request, scores)
 
-        if len(body) <= SMALL_BODY:
+        if len(body) <= SMALL_BODY and not model.scorer.text_encoder:  # embedding would stall the event loop
             request = read()
             scores = await self._batcher.submit(model, request.inputs)
             return write(request, scores)

@@ -14,7 +14,8 @@ def load(tmp_path, *lines):
     return load_config(path).data
 
 
-def test_numbers_and_dates_are_names(tmp_path):
+def test_a_name_stays_as_it_is_written(tmp_path):
+    assert load(tmp_path, "classes: [SE, NO, 007, 1.10, null]").classes == ["SE", "NO", "007", "1.10", "null"]
     assert load(tmp_path, "classes: [404, 1.5, 2026-01-01, ' a ']").classes == ["404", "1.5", "2026-01-01", "a"]
 
 
@@ -26,7 +27,6 @@ def test_numbers_and_dates_are_names(tmp_path):
         (["classes: [Bug report, 'bug  report']"], "'Bug report' and 'bug  report' are one class"),
         (["classes: [1, '1.0', 2]"], "are one class"),
         (["classes: [a, '']"], "a name is empty"),
-        (["classes: [SE, NO, DK]"], "Put it in quotes"),
         ([THREE, "vote_values: {biling: [b]}"], "in vote_values, unknown key 'biling'. Did you mean 'billing'"),
         ([THREE, "vote_values: {positive: [b]}"], "unknown key 'positive'"),
         ([THREE, "vote_values: {billing: [bug]}"], "'bug' has two meanings"),
