@@ -8,7 +8,7 @@ from labelmill_models.classes import to_outputs
 from labelmill_models.inputs import Soft
 
 CHUNK_CELLS = 4_000_000
-HALF_CONFIDENCE = 0.35  # a row whose votes weigh this share of a typical row's counts for half
+HALF_CONFIDENCE = 0.3  # a row whose votes weigh this share of a typical row's counts for half
 FEW_ROWS = 5  # added to each class's, so that a class with hardly any votes is not blown up
 MIN_SHARE = 1e-3
 
@@ -89,7 +89,7 @@ class WeightedVote:
 
 PRE = 1
 NARROW = 0
-SMOOTH = 0
+SMOOTH = 0.2
 NEUTRAL = 0
 
 

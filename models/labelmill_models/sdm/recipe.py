@@ -26,8 +26,8 @@ ALPHA = 1.0
 BETA = 8.0
 COGNITION = Settings(epochs=10, smoothing=0.7, temperature=None)  # q comes from `assess`, and not from Eq. 9
 MAX_TOWERS = 8
-CENTRE = 0.5
-SELF = 0
+CENTRE = 0.4
+SELF = 0.8
 SHARP = 3
 ONLY = 1
 SELF_FROM = 0.4
@@ -93,7 +93,7 @@ class Recipe(Preset):
             z = np.einsum("rto,t->ro", predict(network, features), quality)
             z -= CENTRE * balance * z.mean(axis=0)
             p = probabilities(z * SHARP / deviation_of(z)).astype(np.float32)
-            u = SELF * np.maximum(1 - vote.confidence, 0) * (~vote.voted if ONLY else 1) * to_classes(p).max(axis=1)
+            u = SELF * np.maximum(1 - vote.confidence, 0) * (~vote.voted if ONLY else 1) * (to_classes(p).max(axis=1) - 1 / len(vote.shares))
             u = (u[:, None] * quality).astype(np.float32)
             w = targets.label_weights + u
             mixed = (targets.label_weights[:, :, None] * targets.labels + u[:, :, None] * p[:, None]) / np.maximum(w, 1e-12)[:, :, None]

@@ -27,7 +27,8 @@ PRIOR_GOLD = 50  # the votes on gold rows that it takes to outweigh the other so
 FLOOR = 0.01
 BROAD = 1
 RULE_VARIANCE = 0.01
-DESIGN_EFFECT = 25
+WITHIN = 0.1
+DESIGN_EFFECT = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +65,7 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
     explained = _r2(cast, smoother.predict(cast))
     is_rule = explained / (explained + RULE_VARIANCE)
     usual = np.array([np.quantile(row, .5, weights=(row > 0) / copies, method="inverted_cdf") if row.any() else 1 for row in counts])[:, None]
-    prior = np.minimum(1, BROAD * usual / np.maximum(counts, 1e-9)) ** is_rule
+    prior = np.minimum(1, BROAD * usual / np.maximum(counts, 1e-9)) * is_rule
 
     weights = np.ones(counts.shape)
     for _ in range(ROUNDS):
@@ -72,7 +73,7 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
         unconfirmed = _unconfirmed(_margins(by_panel), smoother)[panel]
         conflict = _conflict(by_panel, unvoted)
         agreement = _agreement(votes, panel, DIRECT * conflict + (1 - DIRECT) * smoother.predict(conflict))
-        weights = _weights(agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * is_rule)), volume, prior)
+        weights = _weights(agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * prior)), volume)
         overall = _over_classes(agreement, counts)[0]
         weights *= ~(mirrors & (overall > overall[:, None])).any(axis=1)
     weights = _with_gold(weights, votes, labels.gold[rows], volume)
@@ -130,9 +131,12 @@ def _agreement(votes: np.ndarray, panel: np.ndarray, conflict: np.ndarray) -> Ag
 def _weights(agreement: Agreement, volume: np.ndarray, prior=1) -> np.ndarray:
     """Agreement as a share of the typical one, drawn towards 1 where it is uncertain, and muted where it is slight."""
     typical = _typical(agreement.mean.clip(0), volume)
-    prior_variance = (PRIOR_SPREAD * typical) ** 2
-    certainty = prior_variance / (prior_variance + agreement.variance)
-    relative = (prior + certainty * (agreement.mean / typical - prior)).clip(0)
+    excess = agreement.mean / typical - 1
+    variance = agreement.variance / typical**2
+    within = WITHIN * PRIOR_SPREAD**2
+    precision = 1 / (within + variance)
+    of_source = (excess * precision).sum(axis=0) / (precision.sum(axis=0) + 1 / (PRIOR_SPREAD**2 - within + 1e-9))
+    relative = (1 + of_source + within * precision * (excess - of_source)).clip(0)
     return _relative(relative**3 / (relative**2 + SLIGHT**2), volume)
 
 
