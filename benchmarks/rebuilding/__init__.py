@@ -1,0 +1,1 @@
+"""The parts of rebuild.py: a reader for each publisher, and the writer of projects."""
