@@ -1,19 +1,22 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["crowd-kit", "lightgbm", "pandas", "pyarrow", "scikit-learn", "snorkel"]
+# dependencies = ["crowd-kit", "lightgbm", "pandas", "pyarrow", "pyyaml", "scikit-learn", "snorkel"]
 # ///
-"""Test AUC of the peers: uv run peers.py FOLDER [FOLDER ...], one folder of projects for each seed.
+"""The peers' test scores: uv run peers.py FOLDER [FOLDER ...], one folder of projects for each seed.
 
-Each label model feeds logistic regression and LightGBM at their defaults, and the better of the two on the
-test set counts. It needs none of labelmill, and labelmill needs none of it.
+The score is AUC for two classes, and accuracy for more. Each label model feeds logistic regression and LightGBM
+at their defaults, and with many classes also logistic regression with the classes balanced. The best of these on
+the test set counts. It needs none of labelmill, and labelmill needs none of it.
 """
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import yaml
 from crowdkit.aggregation import DawidSkene
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
@@ -23,56 +26,104 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from snorkel.labeling.model import LabelModel
 
+DATE = "2026-01-01"
 
-def plain_vote(votes: np.ndarray) -> np.ndarray:
-    return (votes == 1).sum(axis=1) / (votes >= 0).sum(axis=1)
+Matrix = np.ndarray | sp.csr_matrix
 
 
-def snorkel(votes: np.ndarray) -> np.ndarray:
-    model = LabelModel(verbose=False)
+def plain_vote(votes: np.ndarray, classes: int) -> np.ndarray:
+    counts = (votes[:, :, None] == np.arange(classes)).sum(axis=1)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def snorkel(votes: np.ndarray, classes: int) -> np.ndarray:
+    model = LabelModel(cardinality=classes, verbose=False)
     model.fit(votes, seed=0, progress_bar=False)
-    return model.predict_proba(votes)[:, 1]
+    return model.predict_proba(votes)
 
 
-def dawid_skene(votes: np.ndarray) -> np.ndarray:
+def dawid_skene(votes: np.ndarray, classes: int) -> np.ndarray:
     task, worker = np.nonzero(votes >= 0)
     answers = pd.DataFrame({"task": task, "worker": worker, "label": votes[task, worker]})
-    return DawidSkene(n_iter=100).fit_predict_proba(answers)[1].sort_index().to_numpy()
+    soft = DawidSkene(n_iter=100).fit_predict_proba(answers)
+    return soft.sort_index().reindex(columns=range(classes), fill_value=0).to_numpy(float)
+
+
+def class_names(project: Path) -> list[str]:
+    config = yaml.safe_load((project / "labelmill.yaml").read_text())
+    return config["data"].get("classes", ["0", "1"])
+
+
+def read_rows(path: Path) -> pd.DataFrame:
+    """A column of vectors becomes a column for each of their numbers."""
+    rows = pd.read_parquet(path).set_index("id")
+    for name in list(rows):
+        if isinstance(rows[name].iloc[0], np.ndarray):
+            numbers = pd.DataFrame(np.stack(rows.pop(name)), index=rows.index)
+            rows = rows.join(numbers.add_prefix(name))
+    return rows
+
+
+def read_labels(path: Path, ids: pd.Index, names: list[str]) -> np.ndarray:
+    """Classes' positions, or -1 for none, with a column for each source."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    table = table.pivot(index="id", columns="source", values="label") if "source" in table else table.set_index("id")
+    return table.reindex(ids).apply(pd.Index(names).get_indexer).to_numpy(int)
+
+
+def encode(rows: pd.DataFrame, test: pd.DataFrame) -> tuple[Matrix, Matrix]:
+    numeric = list(rows.select_dtypes("number"))
+    categories = [name for name in rows if name not in [*numeric, "text"]]
+    parts = [(StandardScaler(), numeric), (OneHotEncoder(handle_unknown="ignore"), categories)]
+    if "text" in rows:
+        parts.append((TfidfVectorizer(), "text"))
+    encoder = make_column_transformer(*parts)
+    return encoder.fit_transform(rows), encoder.transform(test)
+
+
+def end_models(features: Matrix, soft: np.ndarray, test: Matrix) -> Iterator[np.ndarray]:
+    """Each end model's probabilities on the test rows. A row counts as every class, weighted by its soft label."""
+    rows, classes = soft.shape
+    repeated = features[np.tile(np.arange(rows), classes)]
+    labels = np.repeat(np.arange(classes), rows)
+    fits = [(LogisticRegression(max_iter=300), soft), (LGBMClassifier(verbose=-1), soft)]
+    if classes > 2:
+        shares = soft.mean(axis=0)
+        balanced = np.divide(soft, classes * shares, out=np.zeros_like(soft), where=shares > 0)
+        fits.append((LogisticRegression(max_iter=300), balanced))
+    for model, weights in fits:
+        yield model.fit(repeated, labels, sample_weight=weights.T.ravel()).predict_proba(test)
+
+
+def score(probabilities: np.ndarray, answers: np.ndarray) -> float:
+    if probabilities.shape[1] == 2:
+        return 100 * roc_auc_score(answers, probabilities[:, 1])
+    return 100 * float(np.mean(probabilities.argmax(axis=1) == answers))
 
 
 def measure(project: Path) -> list[list[float]]:
-    day = project / "data" / "2026-01-01"
-    rows, test = (
-        pd.read_parquet(path).set_index("id") for path in (day / "features.parquet", project / "test.parquet")
-    )
-    answers, cast = pd.read_csv(project / "answers.csv").label, pd.read_csv(day / "votes.csv")
-    cast = cast.pivot(index="id", columns="source", values="label") if "source" in cast else cast.set_index("id")
-    votes = cast.reindex(rows.index).fillna(-1).to_numpy(int)
-    numeric = list(rows.select_dtypes("number"))
-    encoder = make_column_transformer(
-        (StandardScaler(), numeric),
-        (OneHotEncoder(handle_unknown="ignore"), [name for name in rows if name not in [*numeric, "text"]]),
-        *[(TfidfVectorizer(), "text")] * ("text" in rows),
-    )
+    """A score for each label model and end model."""
+    names = class_names(project)
+    rows = read_rows(project / "data" / DATE / "features.parquet")
+    test = read_rows(project / "test.parquet")
+    votes = read_labels(project / "data" / DATE / "votes.csv", rows.index, names)
+    answers = read_labels(project / "answers.csv", test.index, names)[:, 0]
+    features, test_features = encode(rows, test)
     voted = votes.max(axis=1) >= 0
-    features, unseen = encoder.fit_transform(rows)[voted], encoder.transform(test)
-    twice = sp.vstack([features] * 2) if sp.issparse(features) else np.vstack([features] * 2)
-    aucs = []
+    scores = []
     for label_model in (plain_vote, snorkel, dawid_skene):
-        soft = label_model(votes[voted])  # each row counts as both classes, by these weights
-        labels, weights = np.repeat([1, 0], len(soft)), np.concatenate([soft, 1 - soft])
-        models = (LogisticRegression(max_iter=300), LGBMClassifier(verbose=-1))
-        scores = (model.fit(twice, labels, sample_weight=weights).predict_proba(unseen)[:, 1] for model in models)
-        aucs.append([100 * roc_auc_score(answers, score) for score in scores])
-    return aucs
+        soft = label_model(votes[voted], len(names))
+        scores.append([score(predicted, answers) for predicted in end_models(features[voted], soft, test_features)])
+    return scores
 
 
 def main(folders: list[str]) -> None:
-    print("| Task | Vote | Snorkel | Dawid-Skene |\n|---|---|---|---|")
+    print("| Task | Score | Vote | Snorkel | Dawid-Skene |\n|---|---|---|---|---|")
     for project in sorted(Path(folders[0]).iterdir()):
         if len(list(project.glob("data/*"))) == 1:
-            aucs = np.mean([measure(Path(folder) / project.name) for folder in folders], axis=0).max(axis=1)
-            print(f"| {project.name} |", " | ".join(f"{auc:.1f}" for auc in aucs), "|", flush=True)
+            best = np.mean([measure(Path(folder) / project.name) for folder in folders], axis=0).max(axis=1)
+            metric = "AUC" if len(class_names(project)) == 2 else "accuracy"
+            print(f"| {project.name} | {metric} |", " | ".join(f"{value:.1f}" for value in best), "|", flush=True)
 
 
 if __name__ == "__main__":
