@@ -8,7 +8,9 @@ from labelmill_models.classes import to_outputs
 from labelmill_models.inputs import Soft
 
 CHUNK_CELLS = 4_000_000
-HALF_CONFIDENCE = 0.3  # a row whose votes weigh this share of a typical row's counts for half
+# As shares of the weight of a typical row's votes:
+HALF_CONFIDENCE = 0.3  # a row whose votes weigh this much counts for half
+PSEUDO_VOTE = 0.2  # what the classes' shares count for in a row that rules label
 FEW_ROWS = 5  # added to each class's, so that a class with hardly any votes is not blown up
 MIN_SHARE = 1e-3
 
@@ -26,7 +28,7 @@ class WeightedVote:
 
     labels: np.ndarray  # (rows, towers, outputs): a tower's weighted vote, or the consensus where its sources abstain
     tower_share: np.ndarray  # (rows, towers): a tower's share of the row's vote weight; all 0 for a row with none
-    consensus: np.ndarray  # (rows, outputs): the weighted shares of the votes, so a unanimous row keeps its label
+    consensus: np.ndarray  # (rows, outputs): the weighted shares of the votes
     confidence: np.ndarray  # (rows,): what a row counts for: 0 with no votes, and 1 on average over the others
     shares: np.ndarray  # (classes,): of the consensus, with each row counted by its confidence
 
@@ -36,44 +38,36 @@ class WeightedVote:
     ) -> "WeightedVote":
         """`weights` has a row for each class, and `tower` gives each source's tower.
 
-        With a `balance` of 1, every class counts alike, however often it is voted for.
+        `balance`, from 0 to 1, is how far the sources are rules. How often rules vote for a class says how broad they
+        are, and not how common it is, so at 1 every class counts alike.
         """
         by_tower = tally(votes, weights, tower, soft)
-        confidence = _confidence(np.einsum("rtc->r", by_tower))
-        if NARROW:
-            cov = np.array([(votes == k).sum(axis=0) for k in range(len(weights))]) + FEW_ROWS
-            tot = np.einsum("rtc->r", by_tower)
-            by_tower = tally(votes, weights * cov ** (-NARROW * balance), tower, soft)
-            by_tower *= (tot / np.maximum(np.einsum("rtc->r", by_tower), 1e-12))[:, None, None]
-        tot = np.einsum("rtc->r", by_tower)
-        by_tower *= _class_weights(np.einsum("rtc->c", by_tower, dtype=np.float64), balance * PRE)
-        by_class = np.einsum("rtc->rc", by_tower)
-        by_class /= np.maximum(np.einsum("rc->r", by_class), 1e-12)[:, None]
-        class_weights = _class_weights(confidence @ by_class, balance)
-        by_tower *= class_weights
-        by_class *= class_weights * confidence[:, None]
-        confidence = np.einsum("rc->r", by_class)
+        row_total = np.einsum("rtc->r", by_tower)
+        typical = _typical(row_total)
+        confidence = row_total**2 / (row_total**2 + np.float32((HALF_CONFIDENCE * typical) ** 2))
+        by_class = _balance_classes(by_tower, confidence, balance)
 
+        confidence = np.einsum("rc->r", by_class)
+        shares = np.maximum(by_class.sum(axis=0, dtype=np.float64) / confidence.sum(), MIN_SHARE)
+        shares /= shares.sum()
         consensus = np.full_like(to_outputs(by_class), 1 / len(weights))
         np.divide(to_outputs(by_class), confidence[:, None], out=consensus, where=confidence[:, None] > 0)
         tower_total = np.einsum("rtc->rt", by_tower)
         labels = np.repeat(consensus[:, None], by_tower.shape[1], axis=1)
         np.divide(to_outputs(by_tower), tower_total[:, :, None], out=labels, where=tower_total[:, :, None] > 0)
-        shares = np.maximum(by_class.sum(axis=0, dtype=np.float64) / confidence.sum(), MIN_SHARE)
-        if SMOOTH:
-            s = SMOOTH * balance * float(tot @ tot / tot.sum())
-            keep = (tot / (tot + s + 1e-12))[:, None]
-            prior = to_outputs(shares / shares.sum()).astype(np.float32)
-            consensus = prior + keep * (consensus - prior)
-            labels = prior + keep[:, :, None] * (labels - prior)
-        if NEUTRAL:
-            confidence = np.maximum(confidence, NEUTRAL * balance * confidence[confidence > 0].mean())
+
+        # One rule's vote is less sure than three, though both are unanimous.
+        pseudo_vote = np.float32(balance * PSEUDO_VOTE * typical)
+        doubt = (pseudo_vote / np.maximum(row_total + pseudo_vote, 1e-12))[:, None]
+        prior = to_outputs(shares).astype(np.float32)
+        consensus += doubt * (prior - consensus)
+        labels += doubt[:, None] * (prior - labels)
         return cls(
             labels=labels,
             tower_share=tower_total / np.maximum(np.einsum("rt->r", tower_total), 1e-12)[:, None],
             consensus=consensus,
             confidence=confidence / confidence[confidence > 0].mean(),
-            shares=shares / shares.sum(),
+            shares=shares,
         )
 
     @classmethod
@@ -85,12 +79,6 @@ class WeightedVote:
     @property
     def voted(self) -> np.ndarray:
         return self.confidence > 0
-
-
-PRE = 1
-NARROW = 0
-SMOOTH = 0.2
-NEUTRAL = 0
 
 
 def tally(votes: np.ndarray, weights: np.ndarray, group: np.ndarray, soft: Soft | None = None) -> np.ndarray:
@@ -113,12 +101,22 @@ def tally(votes: np.ndarray, weights: np.ndarray, group: np.ndarray, soft: Soft 
     return totals
 
 
+def _typical(row_total: np.ndarray) -> float:
+    """A mean weighted by the totals themselves, which rows with light votes hardly move."""
+    return max(float(row_total @ row_total) / max(float(row_total.sum()), 1e-12), 1e-6)
+
+
+def _balance_classes(by_tower: np.ndarray, confidence: np.ndarray, balance: float) -> np.ndarray:
+    """Reweighs `by_tower` in place, and returns what each row counts for in each class, as (rows, classes)."""
+    # Within a row, a vote for a class that gets few outweighs one for a class that gets many.
+    by_tower *= _class_weights(np.einsum("rtc->c", by_tower, dtype=np.float64), balance)
+    by_class = np.einsum("rtc->rc", by_tower)
+    by_class *= (confidence / np.maximum(np.einsum("rc->r", by_class), 1e-12))[:, None]
+    # Across the rows, the classes then get like totals.
+    class_weights = _class_weights(by_class.sum(axis=0, dtype=np.float64), balance)
+    by_tower *= class_weights
+    return by_class * class_weights
+
+
 def _class_weights(totals: np.ndarray, balance: float) -> np.ndarray:
     return ((totals.mean() / (totals + FEW_ROWS)) ** balance).astype(np.float32)
-
-
-def _confidence(row_total: np.ndarray) -> np.ndarray:
-    # A mean weighted by the totals themselves, which rows with light votes hardly move.
-    typical = float(row_total @ row_total) / max(float(row_total.sum()), 1e-12)
-    midpoint = np.float32((HALF_CONFIDENCE * typical) ** 2 + 1e-12)
-    return row_total**2 / (row_total**2 + midpoint)

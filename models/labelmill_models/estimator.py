@@ -18,7 +18,7 @@ from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Checkpoint, Hooks, Progress
 from labelmill_models.nn.network import predict
 
-FORMAT = 1
+FORMAT = 2  # 1 had two classes, and no `view_dropout` in a network's shape
 SETTINGS_ENTRY = "labelmill.json"
 FITTED_ENTRY = "labelmill.npz"
 

@@ -15,7 +15,6 @@ HIDDEN = 32
 EMBEDDING = 4
 INPUT_DROPOUT = 0.3
 DROPOUT = 0.2
-VIEW_DROPOUT = 0.5
 HEAD_SCALE = 0.3  # of Glorot's, so that the first predictions are near the bias
 
 RATE = 3e-3
@@ -31,8 +30,13 @@ MIN_SQUARED_LENGTH = 0.3
 EMBEDDING_FACTOR = 30.0  # times the bag's linear penalty
 
 
-def start_network(features: Features, shares: np.ndarray, seed: int, towers: int = 1) -> Network:
-    """A network that begins close to predicting the classes' `shares` for every row."""
+def start_network(
+    features: Features, shares: np.ndarray, seed: int, towers: int = 1, view_dropout: float = 0.0
+) -> Network:
+    """A network that begins close to predicting the classes' `shares` for every row.
+
+    `view_dropout` applies where there are both dense features and a bag.
+    """
     shape = Shape(
         dense=features.dense_width,
         vocabulary=features.vocabulary,
@@ -44,7 +48,7 @@ def start_network(features: Features, shares: np.ndarray, seed: int, towers: int
         linear=True,
         input_dropout=INPUT_DROPOUT,
         dropout=DROPOUT,
-        view_dropout=VIEW_DROPOUT if features.has_dense and features.vocabulary else 0.0,
+        view_dropout=view_dropout if features.has_dense and features.vocabulary else 0.0,
         seed=seed,
     )
     network = Network.standardising(features, shape)

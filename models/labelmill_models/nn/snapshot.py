@@ -24,7 +24,9 @@ def restore(records: Sequence[Any], arrays: dict[str, np.ndarray]) -> None:
     """Set every field of `records` from a snapshot of records like them."""
     for record in records:
         for field, value in vars(record).items():
-            leaves = [arrays[name] for name in _names(field, value)]
+            # Release 0.1.0 saved logits without their last axis.
+            shapes = map(np.shape, tree.flatten(value))
+            leaves = [arrays[name].reshape(shape) for name, shape in zip(_names(field, value), shapes, strict=True)]
             setattr(record, field, tree.pack_sequence_as(value, leaves))
 
 

@@ -10,6 +10,7 @@ MIN_DEVIATION = 0.05
 MAX_DEVIATION = 4.0
 PRIOR_DEVIATION = 1.5
 OFFSET_PRECISION = 0.05
+CENTRING = 0.4
 SHARE_FLOOR = 0.05  # of an equal share
 
 
@@ -17,6 +18,15 @@ def deviation_of(logits: np.ndarray) -> float:
     """Adding one number to all of a row's logits changes nothing, unless there is a single output."""
     differences = logits - logits.mean(axis=1, keepdims=True) if logits.shape[1] > 1 else logits
     return max(float(differences.var(axis=0).mean()) ** 0.5, 1e-3)
+
+
+def centring(logits: np.ndarray) -> np.ndarray:
+    """Offsets that take part of each class's mean logit away.
+
+    A model that fits its rows closely still favours the classes of broad rules, however the classes were weighted.
+    Taking all of the mean away would assume that the classes are equally common.
+    """
+    return -CENTRING * logits.mean(axis=0)
 
 
 def platt(

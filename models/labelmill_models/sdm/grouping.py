@@ -1,5 +1,7 @@
 """Groups of sources: families of near-copies, and a few larger groups of whole families."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
@@ -7,12 +9,17 @@ from scipy.sparse.csgraph import connected_components
 COPY_CORRELATION = 0.8
 
 
-def families(votes: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each source's family, which its mirror image joins too, and how many copies of it there are.
+class Families(NamedTuple):
+    number: np.ndarray  # (sources,): near-copies share one, and so do mirror images
+    copies: np.ndarray  # (sources,): how many near-copies a source has, with itself
+    mirrors: np.ndarray  # (sources, sources): whether one votes against the other on nearly all their rows
 
-    >>> family, copies = families(np.array([[1, 1, 0, 1], [-1, -1, -1, 0], [0, 0, 1, -1], [1, 1, 0, -1]]), 2)
-    >>> family.tolist(), copies.tolist()
-    ([0, 0, 0, 1], [2, 2, 1, 1])
+
+def families(votes: np.ndarray, classes: int) -> Families:
+    """
+    >>> found = families(np.array([[1, 1, 0, 1], [-1, -1, -1, 0], [0, 0, 1, -1], [1, 1, 0, -1]]), 2)
+    >>> found.number.tolist(), found.copies.tolist(), found.mirrors[2].tolist()
+    ([0, 0, 0, 1], [2, 2, 1, 1], [True, True, False, False])
     """
     # A vote is 1 for its class, less an equal share of 1 from every class.
     covariance = -_covariance(votes >= 0) / classes
@@ -21,8 +28,11 @@ def families(votes: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
         covariance[np.ix_(sources, sources)] += _covariance(votes[:, sources] == label)
     deviation = np.sqrt(np.maximum(covariance.diagonal(), 1e-9))
     correlation = covariance / np.outer(deviation, deviation)
-    family = connected_components(sp.csr_array(np.abs(correlation) > COPY_CORRELATION), directed=False)[1]
-    return family, np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1), correlation < -COPY_CORRELATION
+    return Families(
+        number=connected_components(sp.csr_array(np.abs(correlation) > COPY_CORRELATION), directed=False)[1],
+        copies=np.maximum((correlation > COPY_CORRELATION).sum(axis=1), 1),
+        mirrors=correlation < -COPY_CORRELATION,
+    )
 
 
 def spread(family: np.ndarray, load: np.ndarray, most: int) -> np.ndarray:

@@ -88,8 +88,10 @@ class Probe:
 
         candidates = DENSE_RIDGES * max(self.variance, 1)
         dense = float(max(candidates, key=fit) if self.variance else candidates[0])
-        dense = min(dense, max(MAX_RIDGE_SHARE * float(self._eigenvalues.max(initial=0)), candidates[0]))
-        return Ridge(dense / len(targets) * rows_in_all, self.bag_penalty(centred.sum(axis=1), dense=np.inf))
+        most = max(MAX_RIDGE_SHARE * float(self._eigenvalues.max(initial=0)), candidates[0])
+        # An infinite penalty leaves the dense features out, as the towers' view of the bag does.
+        bag = self.bag_penalty(centred.sum(axis=1), dense=np.inf)
+        return Ridge(min(dense, most) / len(targets) * rows_in_all, bag)
 
     def bag_penalty(self, targets: np.ndarray, dense: float) -> float:
         """A penalty in step with the ratio of noise to what the bag explains, beyond the dense features."""

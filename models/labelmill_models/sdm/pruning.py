@@ -9,7 +9,9 @@ from labelmill_models.nn.network import Network
 
 def prune_to_one_tower(teacher: Network, quality: np.ndarray, hidden: int, seed: int) -> Network:
     """A network with the teacher's shared layers, and the `hidden` strongest units of its best tower."""
-    shape = replace(teacher.shape_, towers=1, hidden=hidden, input_dropout=0.0, dropout=0.0, view_dropout=0.0, seed=seed)
+    shape = replace(
+        teacher.shape_, towers=1, hidden=hidden, input_dropout=0.0, dropout=0.0, view_dropout=0.0, seed=seed
+    )
     network = Network(shape)
     network.mean.assign(teacher.mean)
     network.factor.assign(teacher.factor)

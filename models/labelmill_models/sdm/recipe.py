@@ -4,21 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelmill_models.classes import logits_of, probabilities, to_classes
+from labelmill_models.classes import logits_of, probabilities
 from labelmill_models.consensus import WeightedVote
 from labelmill_models.inputs import Features, Labels, apply_unvoted
 from labelmill_models.nn import defaults
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.network import Network, predict
-from labelmill_models.nn.penalties import Penalties, Ridge
-from labelmill_models.sdm.calibration import deviation_of, estimate_shares, platt
+from labelmill_models.nn.penalties import Penalties
+from labelmill_models.sdm.calibration import centring, deviation_of, estimate_shares, platt
 from labelmill_models.sdm.cognition import Averages, Cognition, Settings
 from labelmill_models.sdm.distillation import StudentTargets, distillation_loss, expected_selection
 from labelmill_models.sdm.gold import TO_CALIBRATE, TO_CORRECT, correct, second_commonest
 from labelmill_models.sdm.grouping import spread
 from labelmill_models.sdm.preset import Preset, Run, Teacher, TeacherFit
 from labelmill_models.sdm.pruning import prune_to_one_tower
+from labelmill_models.sdm.self_training import SelfTraining
 from labelmill_models.sdm.towers import sdm_loss, train_towers
 from labelmill_models.sdm.trust import Trust, assess
 
@@ -26,11 +27,7 @@ ALPHA = 1.0
 BETA = 8.0
 COGNITION = Settings(epochs=10, smoothing=0.7, temperature=None)  # q comes from `assess`, and not from Eq. 9
 MAX_TOWERS = 8
-CENTRE = 0.4
-SELF = 0.8
-SHARP = 3
-ONLY = 1
-SELF_FROM = 0.4
+VIEW_DROPOUT = 0.5  # each row trains on its dense features or on its bag, or a keyword would explain every vote
 STUDENT_HIDDEN = 16
 STUDENT_BUDGET_SHARE = 0.5
 RESCALING_ROWS = 20_000
@@ -51,11 +48,12 @@ class Recipe(Preset):
         trust = assess(features, labels, unvoted)
         vote_weights, tower = _weights_and_towers(all_votes, trust)
         vote = WeightedVote.count(all_votes, vote_weights, tower, labels.soft, trust.balance)
-        quality = vote.confidence @ vote.tower_share
-        quality /= quality.sum()
+        quality = vote.confidence @ vote.tower_share / vote.confidence.sum()
 
-        network = defaults.start_network(features, vote.shares, run.seed, towers=len(quality))
-        averages = self._train_towers(network, features, vote, quality, trust.ridge, run, trust.balance)
+        network = defaults.start_network(
+            features, vote.shares, run.seed, towers=len(quality), view_dropout=VIEW_DROPOUT
+        )
+        averages = self._train_towers(network, features, vote, quality, trust, run)
 
         model = _rescale_to_consensus(network, quality, features, vote, trust.balance)
         gold_in_two_classes = second_commonest(labels.gold)
@@ -75,10 +73,10 @@ class Recipe(Preset):
         )
 
     def _train_towers(
-        self, network: Network, features: Features, vote: WeightedVote, quality: np.ndarray, ridge: Ridge, run: Run, balance
+        self, network: Network, features: Features, vote: WeightedVote, quality: np.ndarray, trust: Trust, run: Run
     ) -> Averages:
         coverage = vote.voted.mean()
-        penalties = defaults.penalties(features, ridge, vote.shares, coverage).on(network)
+        penalties = defaults.penalties(features, trust.ridge, vote.shares, coverage).on(network)
         budget = defaults.budget(features, run.steps)
         loop = Loop(network, features, sdm_loss, budget, seed=run.seed, hooks=run.hooks, penalties=penalties)
         cognition = Cognition(vote.labels, known=vote.voted[:, None], quality=quality, settings=self.cognition)
@@ -86,20 +84,15 @@ class Recipe(Preset):
         label_weights = (vote.tower_share + quality) / 2 * vote.confidence[:, None]
         # Those weights sum to `coverage` on an average row, and the mutual term's to nearly the number of towers.
         alpha = self.alpha * coverage / len(quality)
-
-        def relabel(epoch, targets):
-            if epoch <= SELF_FROM * budget.rounds:
-                return targets
-            z = np.einsum("rto,t->ro", predict(network, features), quality)
-            z -= CENTRE * balance * z.mean(axis=0)
-            p = probabilities(z * SHARP / deviation_of(z)).astype(np.float32)
-            u = SELF * np.maximum(1 - vote.confidence, 0) * (~vote.voted if ONLY else 1) * (to_classes(p).max(axis=1) - 1 / len(vote.shares))
-            u = (u[:, None] * quality).astype(np.float32)
-            w = targets.label_weights + u
-            mixed = (targets.label_weights[:, :, None] * targets.labels + u[:, :, None] * p[:, None]) / np.maximum(w, 1e-12)[:, :, None]
-            return targets._replace(labels=mixed, label_weights=w)
-
-        train_towers(loop, cognition, label_weights, alpha, relabel if SELF else None)
+        self_training = SelfTraining(
+            network=network,
+            features=features,
+            unvoted=~vote.voted,
+            quality=quality,
+            balance=trust.balance,
+            rounds=budget.rounds,
+        )
+        train_towers(loop, cognition, label_weights, alpha, self_training)
         return cognition.averages
 
     def fit_student(self, features: Features, labels: Labels, teacher: Teacher, run: Run) -> Ensemble:
@@ -154,9 +147,8 @@ def _rescale_to_consensus(
     slope, offset = platt(logits, vote.consensus[rows], vote.confidence[rows])
     # The estimate needs labelled rows that are typical of their class, which those that a rule picks are not.
     shares = estimate_shares(slope * logits + offset, vote.consensus[rows], vote.confidence[rows])
-    offset += (1 - balance) * (logits_of(shares) - logits_of(vote.shares))
-    if logits.shape[1] > 1:
-        offset = (1 - balance) * offset - balance * CENTRE * slope * logits.mean(axis=0)
+    offset += logits_of(shares) - logits_of(vote.shares)
+    offset += balance * (centring(slope * logits) - offset)
     return Ensemble.of([network], slope * quality, offset)
 
 

@@ -1,5 +1,6 @@
 """Algorithm 1 of Sun et al. (ICML 2024): the towers' training, which both presets share."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,14 @@ def sdm_loss(logits: Tensor, targets: TowerTargets) -> Tensor:
     return ops.mean(ops.sum(own + targets.alpha * mutual, axis=1))  # Eq. 13
 
 
-def train_towers(loop: Loop, cognition: Cognition, label_weights: np.ndarray, alpha: float, relabel=None) -> None:
-    """Run a loop over `sdm_loss`."""
+def train_towers(
+    loop: Loop,
+    cognition: Cognition,
+    label_weights: np.ndarray,
+    alpha: float,
+    relabel: Callable[[int, TowerTargets], TowerTargets] | None = None,
+) -> None:
+    """Run a loop over `sdm_loss`. `relabel` may change each epoch's targets."""
     for epoch in loop.rounds(cognition.averages):
         reliability = cognition.reliability()  # Eq. 10
         targets = TowerTargets(

@@ -1,17 +1,17 @@
-"""How far to trust each source's votes for each class.
+"""How far to trust each source's votes for each class. `assess` runs the stages, and docs/models.md ablates them.
 
 SDM's Eq. 8 rewards a source for being easy to fit, and any rule on the features is. Here a source is judged only by
 the other sources: by their votes on its rows, and by their votes on rows with like features.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from labelmill_models.consensus import tally
 from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn.penalties import Ridge
+from labelmill_models.sdm.agreement import Agreement, conflict_with_others, count_votes, measure, with_gold
 from labelmill_models.sdm.grouping import families, spread
 from labelmill_models.sdm.probe import Probe, Smoother
 
@@ -19,16 +19,16 @@ SAMPLE_ROWS = 40_000
 SAMPLE_CELLS = 8_000_000
 PANELS = 16  # beyond this many, sources are left out in groups
 ROUNDS = 2
-DIRECT = 0.5
-PRIOR_SPREAD = 0.5  # how far a source's agreement is expected to be from the typical one, as a share of it
+FLOOR = 0.01  # the least weight
+
+RULE_R2 = 0.01  # a source is half a rule if the features explain this much of where it votes
+LIKE_ROWS = 0.5  # the share of the evidence that comes from rows with like features
+DESIGN_EFFECT = 60  # this many votes of a narrow rule are as much evidence as one on a random row
+SOURCE_VARIANCE = 0.225  # the prior's, of a source's agreement over the typical one
+CLASS_VARIANCE = 0.025  # and of one class's, about its source's
 SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
-UNCONFIRMED = 0.15  # the share of a source's variance, explained by the features alone, that halves its weight
 PRIOR_GOLD = 50  # the votes on gold rows that it takes to outweigh the other sources
-FLOOR = 0.01
-BROAD = 1
-RULE_VARIANCE = 0.01
-WITHIN = 0.1
-DESIGN_EFFECT = 60
+UNCONFIRMED = 0.15  # the share of a source's variance, explained by the features alone, that halves its weight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,121 +37,139 @@ class Trust:
     quality: np.ndarray  # (sources,), summing to 1
     family: np.ndarray  # (sources,): near-copies share a number
     agreement: np.ndarray  # (2, sources): over all of a source's votes, and its standard error
-    balance: float  # the share of the votes' weight that comes from rules which pick their rows by the features
+    balance: float  # the share of the votes' weight that comes from rules
     ridge: Ridge  # the penalties under which the sources best predict each other
 
 
-class Agreement(NamedTuple):
-    """1 less the rate of conflict on the rows of a source's votes for a class, over that rate on all rows.
+class _Sample:
+    """The rows that the sources are judged on, and what is known of the sources before any is judged."""
 
-    It is 1 for votes that are never contradicted, and 0 for random ones. The arrays are (classes, sources).
-    """
+    def __init__(self, features: Features, labels: Labels) -> None:
+        rows = _sampled_rows(labels)
+        self.features = features[rows]
+        self.votes = labels.votes[rows]
+        self.gold = labels.gold[rows]
+        self.smoother = Smoother(self.features)
+        self.families = families(self.votes, labels.classes)
+        self.counts = count_votes(self.votes, labels.classes)
+        self.volume = self.counts / self.families.copies  # near-copies count once between them
+        self.panel = spread(self.families.number, self.volume.sum(axis=0), PANELS)
 
-    mean: np.ndarray
-    variance: np.ndarray  # of that mean
+    def by_panel(self, weights: np.ndarray) -> np.ndarray:
+        """(rows, panels, classes)"""
+        return tally(self.votes, (weights + 1e-4) / self.families.copies, self.panel)
+
+    def typical(self, values: np.ndarray) -> np.ndarray:
+        """For each class, the value of the votes that carry most of the weight."""
+        load = values * self.volume
+        total = np.maximum(load.sum(axis=1, keepdims=True), 1e-12)
+        return np.maximum((values * load).sum(axis=1, keepdims=True) / total, 1e-6)
 
 
 def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust:
-    rows = _sample(labels)
-    votes = labels.votes[rows]
-    sample = features[rows]
-    counts = _count(votes, labels.classes)
-    family, copies, mirrors = families(votes, labels.classes)
-    volume = counts / copies
-    panel = spread(family, volume.sum(axis=0), PANELS)
-    smoother = Smoother(sample)
-
-    cast = (votes >= 0).astype(np.float32)[:, :, None]
-    explained = _r2(cast, smoother.predict(cast))
-    is_rule = explained / (explained + RULE_VARIANCE)
-    usual = np.array([np.quantile(row, .5, weights=(row > 0) / copies, method="inverted_cdf") if row.any() else 1 for row in counts])[:, None]
-    prior = np.minimum(1, BROAD * usual / np.maximum(counts, 1e-9)) * is_rule
-
-    weights = np.ones(counts.shape)
+    sample = _Sample(features, labels)
+    is_rule = _find_rules(sample)
+    weights = np.ones(sample.counts.shape)
     for _ in range(ROUNDS):
-        by_panel = tally(votes, (weights + 1e-4) / copies, panel)
-        unconfirmed = _unconfirmed(_margins(by_panel), smoother)[panel]
-        conflict = _conflict(by_panel, unvoted)
-        agreement = _agreement(votes, panel, DIRECT * conflict + (1 - DIRECT) * smoother.predict(conflict))
-        weights = _weights(agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * prior)), volume)
-        overall = _over_classes(agreement, counts)[0]
-        weights *= ~(mirrors & (overall > overall[:, None])).any(axis=1)
-    weights = _with_gold(weights, votes, labels.gold[rows], volume)
-    discount = UNCONFIRMED / (UNCONFIRMED + unconfirmed)
-    weights = (_relative(weights * discount, volume) + FLOOR) / copies
+        by_panel = sample.by_panel(weights)
+        agreement = _measure_agreement(sample, by_panel, unvoted)
+        weights = _weigh(sample, _doubt_narrow_rules(sample, agreement, is_rule))
+        weights = _mute_mirrors(sample, weights, agreement)
+    weights = _let_gold_decide(sample, weights)
+    weights = _discount_systematic_error(sample, weights, by_panel) + FLOOR
 
-    quality = np.average(weights, axis=0, weights=np.minimum(counts, 10) + 1e-9) * (counts.any(axis=0) + 1e-3)
+    ridge = Probe(sample.features).best_ridge(_margins(sample.by_panel(weights)), rows_in_all=len(features))
+    weights /= sample.families.copies
+    load = (weights * sample.counts).sum(axis=0) + 1e-12
     return Trust(
         weights=weights.astype(np.float32),
-        quality=quality / quality.sum(),
-        family=family,
-        agreement=_over_classes(agreement, counts),
-        balance=0.0 if unvoted == "negative" else float(np.average(is_rule, weights=(weights * counts).sum(axis=0) + 1e-12)),
-        ridge=Probe(sample).best_ridge(_margins(tally(votes, weights, panel)), rows_in_all=len(features)),
+        quality=_quality(weights, sample.counts),
+        family=sample.families.number,
+        agreement=agreement.over_classes(),
+        balance=0.0 if unvoted == "negative" else float(np.average(is_rule, weights=load)),
+        ridge=ridge,
     )
 
 
-def _sample(labels: Labels) -> np.ndarray:
+def _find_rules(sample: _Sample) -> np.ndarray:
+    """(sources,), from 0 to 1. A rule picks its rows by their features. A crowd's worker or a classifier does not."""
+    cast = (sample.votes >= 0).astype(np.float32)[:, :, None]
+    explained = _r2(cast, sample.smoother.predict(cast))
+    return explained / (explained + RULE_R2)
+
+
+def _measure_agreement(sample: _Sample, by_panel: np.ndarray, unvoted: str) -> Agreement:
+    conflict = conflict_with_others(by_panel, unvoted)
+    conflict += LIKE_ROWS * (sample.smoother.predict(conflict) - conflict)
+    return measure(sample.votes, sample.panel, conflict)
+
+
+def _doubt_narrow_rules(sample: _Sample, agreement: Agreement, is_rule: np.ndarray) -> Agreement:
+    """A narrow rule's rows are all of one kind, on which the other rules may all be wrong in one way."""
+    narrowness = np.ones(sample.counts.shape)
+    for label, counts in enumerate(sample.counts):
+        if counts.any():
+            median = np.quantile(counts, 0.5, weights=(counts > 0) / sample.families.copies, method="inverted_cdf")
+            narrowness[label] = median / np.maximum(counts, median)
+    return agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * is_rule * narrowness))
+
+
+def _weigh(sample: _Sample, agreement: Agreement) -> np.ndarray:
+    """Agreement over the typical one: its posterior mean under normal priors, for the source and then each class."""
+    typical = sample.typical(agreement.mean.clip(0))
+    excess = agreement.mean / typical - 1
+    precision = 1 / (CLASS_VARIANCE + agreement.variance / typical**2)
+    of_source = (excess * precision).sum(axis=0) / (precision.sum(axis=0) + 1 / SOURCE_VARIANCE)
+    of_class = CLASS_VARIANCE * precision * (excess - of_source)
+    relative = (1 + of_source + of_class).clip(0)
+    weights = relative**3 / (relative**2 + SLIGHT**2)
+    return weights / sample.typical(weights)
+
+
+def _mute_mirrors(sample: _Sample, weights: np.ndarray, agreement: Agreement) -> np.ndarray:
+    """Of a source and its mirror image, one is backwards: the one that agrees less."""
+    overall = agreement.over_classes()[0]
+    is_backwards = (sample.families.mirrors & (overall > overall[:, None])).any(axis=1)
+    return weights * ~is_backwards
+
+
+def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
+    """Agreement with the gold takes over, as it comes to cover a source's votes."""
+    classes = len(weights)
+    gold = sample.gold[sample.gold >= 0]
+    votes = sample.votes[sample.gold >= 0]
+    if len(np.unique(gold)) < 2:
+        return weights
+    on_gold = _weigh(sample, with_gold(votes, gold, classes))
+    # A vote for a class that is nearly always right says little, and one for a class that the gold lacks says nothing.
+    shares = np.bincount(gold, minlength=classes) / len(gold)
+    evidence = count_votes(votes, classes) * (2 * (1 - shares) * (shares > 0))[:, None]
+    return weights + evidence / (evidence + PRIOR_GOLD) * (on_gold - weights)
+
+
+def _discount_systematic_error(sample: _Sample, weights: np.ndarray, by_panel: np.ndarray) -> np.ndarray:
+    """A model averages random errors away, but it learns the errors that follow the features."""
+    margins = _margins(by_panel)
+    from_own = sample.smoother.predict(margins)
+    from_others = from_own.sum(axis=1, keepdims=True) - from_own
+    unconfirmed = np.maximum(_r2(margins, from_own) - _r2(margins, from_others), 0)
+    weights = weights * UNCONFIRMED / (UNCONFIRMED + unconfirmed[sample.panel])
+    return weights / sample.typical(weights)
+
+
+def _quality(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A source's mean weight over the classes that it votes for more than a few times. A silent one gets nearly 0."""
+    quality = np.average(weights, axis=0, weights=np.minimum(counts, 10) + 1e-9) * (counts.any(axis=0) + 1e-3)
+    return quality / quality.sum()
+
+
+def _sampled_rows(labels: Labels) -> np.ndarray:
     rows, sources = labels.votes.shape
-    size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(sources // 2, PANELS * labels.classes))
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(sources, PANELS * labels.classes))
     if rows <= size:
         return np.arange(rows)
     drawn = np.random.default_rng(0).choice(rows, size, replace=False)
     return np.union1d(drawn, np.flatnonzero(labels.gold >= 0)[: size // 10])
-
-
-def _count(votes: np.ndarray, classes: int) -> np.ndarray:
-    return np.array([(votes == label).sum(axis=0) for label in range(classes)])
-
-
-def _conflict(by_panel: np.ndarray, unvoted: str) -> np.ndarray:
-    """(rows, panels, classes): the weight of the other panels' votes for the other classes."""
-    others = np.maximum(by_panel.sum(axis=1, keepdims=True) - by_panel, 0)
-    if unvoted == "negative":
-        others[:, :, 0] += np.maximum(1 - others.sum(axis=2), 0)
-    return others.sum(axis=2, keepdims=True) - others
-
-
-def _agreement(votes: np.ndarray, panel: np.ndarray, conflict: np.ndarray) -> Agreement:
-    classes = conflict.shape[2]
-    usual = conflict.mean(axis=0, dtype=np.float64)
-    relative = (1 - conflict / np.maximum(usual, 1e-6)) * (usual > 1e-6)
-    rows, sources = np.nonzero(votes >= 0)
-    labels = votes[rows, sources]
-    totals = np.zeros((classes, votes.shape[1]))
-    np.add.at(totals, (labels, sources), relative[rows, panel[sources], labels])
-    counts = _count(votes, classes)
-    variance = np.where(usual > 1e-6, relative.var(axis=0), np.inf)[panel].T
-    return Agreement(
-        mean=totals / np.maximum(counts, 1),
-        variance=variance * (1 - counts / (len(votes) + 1)) / (counts + 1e-9) + 1e-12,
-    )
-
-
-def _weights(agreement: Agreement, volume: np.ndarray, prior=1) -> np.ndarray:
-    """Agreement as a share of the typical one, drawn towards 1 where it is uncertain, and muted where it is slight."""
-    typical = _typical(agreement.mean.clip(0), volume)
-    excess = agreement.mean / typical - 1
-    variance = agreement.variance / typical**2
-    within = WITHIN * PRIOR_SPREAD**2
-    precision = 1 / (within + variance)
-    of_source = (excess * precision).sum(axis=0) / (precision.sum(axis=0) + 1 / (PRIOR_SPREAD**2 - within + 1e-9))
-    relative = (1 + of_source + within * precision * (excess - of_source)).clip(0)
-    return _relative(relative**3 / (relative**2 + SLIGHT**2), volume)
-
-
-def _with_gold(weights: np.ndarray, votes: np.ndarray, gold: np.ndarray, volume: np.ndarray) -> np.ndarray:
-    """Agreement with the gold takes over, as it comes to cover a source's votes."""
-    classes = len(weights)
-    known = gold >= 0
-    shares = np.bincount(gold[known], minlength=classes) / max(known.sum(), 1)
-    if np.count_nonzero(shares) < 2:
-        return weights
-    conflict = (gold[known, None, None] != np.arange(classes)).astype(np.float32)
-    on_gold = _weights(_agreement(votes[known], np.zeros(votes.shape[1], int), conflict), volume)
-    # A vote for a class that is nearly always right says little, and one for a class that the gold lacks says nothing.
-    evidence = _count(votes[known], classes) * (2 * (1 - shares) * (shares > 0))[:, None]
-    return weights + evidence / (evidence + PRIOR_GOLD) * (on_gold - weights)
 
 
 def _margins(by_panel: np.ndarray) -> np.ndarray:
@@ -160,33 +178,9 @@ def _margins(by_panel: np.ndarray) -> np.ndarray:
     return 2 * margins[:, :, 1:] if margins.shape[2] == 2 else margins
 
 
-def _unconfirmed(margins: np.ndarray, smoother: Smoother) -> np.ndarray:
-    """For each panel. A model averages random errors away, but it learns the errors that follow the features."""
-    own = smoother.predict(margins)
-    others = own.sum(axis=1, keepdims=True) - own
-    return np.maximum(_r2(margins, own) - _r2(margins, others), 0)
-
-
-def _over_classes(agreement: Agreement, counts: np.ndarray) -> np.ndarray:
-    precision = 1 / agreement.variance * (counts > 0)
-    total = precision.sum(axis=0) + 1e-6
-    return np.array([(agreement.mean * precision).sum(axis=0) / total, total**-0.5])
-
-
 def _r2(values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """For each panel, and 0 if the correlation is negative."""
+    """For each place on the middle axis, and 0 if the correlation is negative."""
     values = values - values.mean(axis=0)
     predicted = predicted - predicted.mean(axis=0)
     lengths = np.sqrt(np.einsum("rpo,rpo->p", values, values) * np.einsum("rpo,rpo->p", predicted, predicted))
     return (np.einsum("rpo,rpo->p", values, predicted) / np.maximum(lengths, 1e-12)).clip(0) ** 2
-
-
-def _typical(values: np.ndarray, volume: np.ndarray) -> np.ndarray:
-    """The value of the votes that carry most of the weight."""
-    load = values * volume
-    total = np.maximum(load.sum(axis=1, keepdims=True), 1e-12)
-    return np.maximum((values * load).sum(axis=1, keepdims=True) / total, 1e-6)
-
-
-def _relative(values: np.ndarray, volume: np.ndarray) -> np.ndarray:
-    return values / _typical(values, volume)

@@ -10,12 +10,12 @@ VOTE = WeightedVote.count(VOTES, WEIGHTS, tower=np.array([0, 1, 1]))
 
 
 def test_the_consensus_is_the_weighted_share_of_positive_votes():
-    assert VOTE.consensus == pytest.approx([1, 0, 3 / 4.01, 1, 0.5])
+    assert VOTE.consensus[:, 0] == pytest.approx([1, 0, 3 / 4.01, 1, 0.5])
 
 
 def test_a_tower_learns_its_own_sources_and_the_consensus_where_they_abstain():
-    assert VOTE.labels[2].tolist() == [1, 0]
-    assert VOTE.labels[3].tolist() == [1, 1]
+    assert VOTE.labels[2, :, 0].tolist() == [1, 0]
+    assert VOTE.labels[3, :, 0].tolist() == [1, 1]
     assert VOTE.tower_share[3].tolist() == [0, 1]
 
 
@@ -28,8 +28,8 @@ def test_a_row_with_light_votes_counts_for_little_and_one_with_none_for_nothing(
 def test_a_soft_vote_counts_for_both_classes():
     soft = check_soft({1: [0.75, 0.5, np.nan, np.nan, np.nan]}, VOTES)
     vote = WeightedVote.count(VOTES, WEIGHTS, np.array([0, 1, 1]), soft)
-    assert vote.consensus == pytest.approx([3.75 / 4, *VOTE.consensus[1:]])
-    assert vote.labels[0].tolist() == [1, 0.75]
+    assert vote.consensus[:, 0] == pytest.approx([3.75 / 4, *VOTE.consensus[1:, 0]])
+    assert vote.labels[0, :, 0].tolist() == [1, 0.75]
 
 
 @pytest.mark.parametrize("soft", [{3: [0.5] * 5}, {"a": [0.5] * 5}, {0: [0.5]}, {0: [85] * 5}])
