@@ -11,6 +11,7 @@ CHUNK_CELLS = 4_000_000
 # As shares of the weight of a typical row's votes:
 HALF_CONFIDENCE = 0.3  # a row whose votes weigh this much counts for half
 PSEUDO_VOTE = 0.2  # what the classes' shares count for in a row that rules label
+NEGLIGIBLE = 0.01  # a row that counts for less has only muted sources' votes
 FEW_ROWS = 5  # added to each class's, so that a class with hardly any votes is not blown up
 MIN_SHARE = 1e-3
 
@@ -29,7 +30,8 @@ class WeightedVote:
     labels: np.ndarray  # (rows, towers, outputs): a tower's weighted vote, or the consensus where its sources abstain
     tower_share: np.ndarray  # (rows, towers): a tower's share of the row's vote weight; all 0 for a row with none
     consensus: np.ndarray  # (rows, outputs): the weighted shares of the votes
-    confidence: np.ndarray  # (rows,): what a row counts for: 0 with no votes, and 1 on average over the others
+    confidence: np.ndarray  # (rows,): what a row counts for: 0 with no votes, and 1 on average over the voted
+    voted: np.ndarray  # (rows,): whether its votes are more than negligible
     shares: np.ndarray  # (classes,): of the consensus, with each row counted by its confidence
 
     @classmethod
@@ -45,6 +47,7 @@ class WeightedVote:
         row_total = np.einsum("rtc->r", by_tower)
         typical = _typical(row_total)
         confidence = row_total**2 / (row_total**2 + np.float32((HALF_CONFIDENCE * typical) ** 2))
+        voted = confidence > NEGLIGIBLE
         by_class = _balance_classes(by_tower, confidence, balance)
 
         confidence = np.einsum("rc->r", by_class)
@@ -66,7 +69,8 @@ class WeightedVote:
             labels=labels,
             tower_share=tower_total / np.maximum(np.einsum("rt->r", tower_total), 1e-12)[:, None],
             consensus=consensus,
-            confidence=confidence / confidence[confidence > 0].mean(),
+            confidence=confidence / confidence[voted].mean(),
+            voted=voted,
             shares=shares,
         )
 
@@ -75,10 +79,6 @@ class WeightedVote:
         """Every source counted alike, in one tower."""
         sources = votes.shape[1]
         return cls.count(votes, weights=np.ones((classes, sources)), tower=np.zeros(sources, int), soft=soft)
-
-    @property
-    def voted(self) -> np.ndarray:
-        return self.confidence > 0
 
 
 def tally(votes: np.ndarray, weights: np.ndarray, group: np.ndarray, soft: Soft | None = None) -> np.ndarray:

@@ -104,10 +104,11 @@ class Labels:
 def check_labels(votes: Any, gold: Any, rows: int, soft: Any = None, classes: Any = None) -> Labels:
     if classes is not None and not (isinstance(classes, Integral) and 2 <= int(classes) <= MAX_CLASSES):
         raise ValueError(f"classes must be a whole number of 2 or more, or None, got {classes!r}.")
-    votes = check_votes(votes, rows, classes)
-    gold = check_gold(gold, rows, classes)
-    classes = classes or max(1, int(votes.max()), int(gold.max())) + 1
-    return Labels(votes=votes, gold=gold, classes=int(classes), soft=check_soft(soft, votes, classes))
+    declared = None if classes is None else int(classes)
+    votes = check_votes(votes, rows, declared)
+    gold = check_gold(gold, rows, declared)
+    count = declared or max(1, int(votes.max()), int(gold.max())) + 1
+    return Labels(votes=votes, gold=gold, classes=count, soft=check_soft(soft, votes, count))
 
 
 def check_votes(votes: Any, rows: int, classes: int | None = 2) -> np.ndarray:

@@ -46,7 +46,7 @@ class Vote(Estimator):
         ridge = Ridge(dense=RIDGE * features.dense_width)
         penalties = defaults.penalties(features, ridge, vote.shares)
         loop = Loop(network, features, _loss, budget, seed=self.seed, hooks=hooks, penalties=penalties.on(network))
-        targets = _Targets(shares=vote.consensus, voted=vote.voted.astype(np.float32))
+        targets = _Targets(shares=vote.consensus, voted=(vote.confidence > 0).astype(np.float32))
         for number in loop.rounds():
             loop.train(number, targets)
         return Ensemble([network])

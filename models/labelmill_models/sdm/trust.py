@@ -21,7 +21,7 @@ PANELS = 16  # beyond this many, sources are left out in groups
 ROUNDS = 2
 FLOOR = 0.01  # the least weight
 
-RULE_R2 = 0.01  # a source is half a rule if the features explain this much of where it votes
+RULE_R2 = 0.005  # a source is half a rule if the features explain this much of where it votes
 LIKE_ROWS = 0.5  # the share of the evidence that comes from rows with like features
 DESIGN_EFFECT = 60  # this many votes of a narrow rule are as much evidence as one on a random row
 SOURCE_VARIANCE = 0.225  # the prior's, of a source's agreement over the typical one
@@ -75,8 +75,8 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
         agreement = _measure_agreement(sample, by_panel, unvoted)
         weights = _weigh(sample, _doubt_narrow_rules(sample, agreement, is_rule))
         weights = _mute_mirrors(sample, weights, agreement)
-    weights = _let_gold_decide(sample, weights)
-    weights = _discount_systematic_error(sample, weights, by_panel) + FLOOR
+    weights = _discount_systematic_error(sample, weights, by_panel)
+    weights = _let_gold_decide(sample, weights) + FLOOR
 
     ridge = Probe(sample.features).best_ridge(_margins(sample.by_panel(weights)), rows_in_all=len(features))
     weights /= sample.families.copies
@@ -133,6 +133,16 @@ def _mute_mirrors(sample: _Sample, weights: np.ndarray, agreement: Agreement) ->
     return weights * ~is_backwards
 
 
+def _discount_systematic_error(sample: _Sample, weights: np.ndarray, by_panel: np.ndarray) -> np.ndarray:
+    """A model averages random errors away, but it learns the errors that follow the features."""
+    margins = _margins(by_panel)
+    from_own = sample.smoother.predict(margins)
+    from_others = from_own.sum(axis=1, keepdims=True) - from_own
+    unconfirmed = np.maximum(_r2(margins, from_own) - _r2(margins, from_others), 0)
+    weights = weights * UNCONFIRMED / (UNCONFIRMED + unconfirmed[sample.panel])
+    return weights / sample.typical(weights)
+
+
 def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
     """Agreement with the gold takes over, as it comes to cover a source's votes."""
     classes = len(weights)
@@ -145,16 +155,6 @@ def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
     shares = np.bincount(gold, minlength=classes) / len(gold)
     evidence = count_votes(votes, classes) * (2 * (1 - shares) * (shares > 0))[:, None]
     return weights + evidence / (evidence + PRIOR_GOLD) * (on_gold - weights)
-
-
-def _discount_systematic_error(sample: _Sample, weights: np.ndarray, by_panel: np.ndarray) -> np.ndarray:
-    """A model averages random errors away, but it learns the errors that follow the features."""
-    margins = _margins(by_panel)
-    from_own = sample.smoother.predict(margins)
-    from_others = from_own.sum(axis=1, keepdims=True) - from_own
-    unconfirmed = np.maximum(_r2(margins, from_own) - _r2(margins, from_others), 0)
-    weights = weights * UNCONFIRMED / (UNCONFIRMED + unconfirmed[sample.panel])
-    return weights / sample.typical(weights)
 
 
 def _quality(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
