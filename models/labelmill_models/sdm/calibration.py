@@ -66,10 +66,11 @@ def estimate_shares(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray
     return shares / shares.sum()
 
 
-def offsets_for_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The offsets under which the mean prediction is `shares`."""
-    offsets = np.zeros(logits.shape[1])
-    for _ in range(100):
-        predicted = to_classes(probabilities(logits + offsets)).mean(axis=0)
-        offsets += logits_of(shares) - logits_of(np.maximum(predicted, 1e-9))
-    return offsets
+def fit_offsets(logits: np.ndarray, targets: np.ndarray, precision: float) -> np.ndarray:
+    """The likeliest offsets, under a normal prior about 0."""
+
+    def loss_and_gradient(offsets: np.ndarray) -> tuple[float, np.ndarray]:
+        loss = log_loss(logits + offsets, targets).sum() + precision * offsets @ offsets / 2
+        return float(loss), (probabilities(logits + offsets) - targets).sum(axis=0) + precision * offsets
+
+    return minimize(loss_and_gradient, np.zeros(logits.shape[1]), jac=True, method="L-BFGS-B").x

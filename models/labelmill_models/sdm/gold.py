@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from labelmill_models.classes import one_hot, probabilities, to_classes, to_outputs
+from labelmill_models.classes import one_hot, probabilities, to_outputs
 from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn import defaults
 from labelmill_models.nn.budget import Budget
@@ -15,7 +15,7 @@ from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.losses import Tensor, cross_entropy
 from labelmill_models.nn.network import Network, predict
 from labelmill_models.nn.penalties import Ridge
-from labelmill_models.sdm.calibration import deviation_of, offsets_for_shares, platt
+from labelmill_models.sdm.calibration import OFFSET_PRECISION, deviation_of, fit_offsets, platt
 from labelmill_models.sdm.probe import Probe
 
 # Labels in each of two classes.
@@ -25,7 +25,7 @@ TO_CALIBRATE = 10
 MAX_ROWS = 100_000
 STEPS = 400
 SLOPE_PRECISION = 3.0
-PRIOR_ROWS = 3  # for each class: what the votes' model's shares count for against the gold's
+MANY_OFFSETS_PRECISION = 20.0
 PRIOR_ERROR = 0.12  # how far, in logits for each feature, a model of the votes is expected to be from the truth
 PRIOR_WIDTH = 0.7  # how far the penalty may stray from what that implies, in natural logarithms
 TRUNK_FACTOR = 0.3  # true labels need less restraint than votes
@@ -39,7 +39,13 @@ class _Gold(NamedTuple):
     features: Features
     targets: np.ndarray  # (rows, outputs)
     shares: np.ndarray  # (classes,)
-    mask: np.ndarray  # (outputs,): leaves a class that has no gold out of every loss, so its scores stay as they were
+    mask: np.ndarray  # (outputs,): leaves a class that has no gold out of every loss
+
+
+class _Correction(NamedTuple):
+    network: Network
+    fitted: np.ndarray  # (rows, outputs): its logits on the gold rows
+    out_of_sample: np.ndarray  # a linear stand-in's, each from a fit without that row
 
 
 class _Targets(NamedTuple):
@@ -57,23 +63,13 @@ def correct(model: Ensemble, features: Features, labels: Labels, seed: int) -> E
     gold = _gold_rows(features, labels)
     logits = predict(model, gold.features)
     slope = _slope(logits, gold)
-    damped = slope * _kept_share(len(logits))
-    start = damped * logits + _offsets(damped * logits, gold) + gold.mask
+    damping = slope * _kept_share(len(logits))
+    damped = damping * logits
+    correction = _fit_correction(features, gold, damped + _offsets(damped, gold), seed)
+    gain, offsets = _rescale(damped, correction, slope * deviation_of(logits), gold)
 
-    network = defaults.start_network(features, np.full(labels.classes, 1 / labels.classes), seed + 2)
-    probe = Probe(gold.features, network.factor.numpy())
-    errors = gold.targets - probabilities(start)
-    ridge = _penalty(probe, errors, gold.shares)
-    _learn_errors(network, gold, start, ridge, seed)
-
-    # L2 shrinks the logits, and the network has seen this gold. So they are rescaled on out-of-sample predictions.
-    corrected = damped * logits + predict(network, gold.features)[:, 0]
-    out_of_sample = damped * logits + probe.predict(errors, ridge) / max(float(errors.var()), 1e-3)
-    deviation = max(slope * deviation_of(logits), _slope(out_of_sample, gold) * deviation_of(out_of_sample))
-    gain = max(1.0, deviation / deviation_of(corrected))
-    mix = gain * np.append(damped * model.mix.numpy(), 1.0)
-    offset = gain * damped * model.offset.numpy() + _offsets(gain * corrected, gold)
-    return Ensemble.of([*model.networks, network], mix, offset)
+    mix = gain * np.append(damping * model.mix.numpy(), 1.0)
+    return Ensemble.of([*model.networks, correction.network], mix, gain * damping * model.offset.numpy() + offsets)
 
 
 def _gold_rows(features: Features, labels: Labels) -> _Gold:
@@ -94,20 +90,39 @@ def _kept_share(rows: int) -> float:
 
 
 def _offsets(logits: np.ndarray, gold: _Gold) -> np.ndarray:
-    """They move the classes' predicted shares most of the way to the gold's."""
-    present = gold.mask == 0
-    predicted = to_classes(probabilities(logits[:, present])).mean(axis=0)
-    counts = len(logits) * gold.shares[gold.shares > 0] + PRIOR_ROWS * (len(predicted) - 2) * predicted
-    offsets = np.zeros(logits.shape[1], np.float32)
-    offsets[present] = offsets_for_shares(logits[:, present], counts / counts.sum())
-    return offsets
+    """The more classes share the gold, the less it says of each one's share."""
+    return fit_offsets(logits, gold.targets, OFFSET_PRECISION + MANY_OFFSETS_PRECISION * (1 - 2 / len(gold.shares)))
+
+
+def _fit_correction(features: Features, gold: _Gold, start: np.ndarray, seed: int) -> _Correction:
+    start = start + gold.mask
+    network = defaults.start_network(features, np.full_like(gold.shares, 1 / len(gold.shares)), seed + 2)
+    probe = Probe(gold.features, network.factor.numpy())
+    errors = gold.targets - probabilities(start)
+    ridge = _penalty(probe, errors, gold.shares)
+    _learn_errors(network, gold, start, ridge, seed)
+    one_newton_step = probe.predict(errors, ridge) / max(float(errors.var()), 1e-3)
+    return _Correction(network, fitted=predict(network, gold.features)[:, 0], out_of_sample=one_newton_step)
+
+
+def _rescale(
+    damped: np.ndarray, correction: _Correction, least_deviation: float, gold: _Gold
+) -> tuple[float, np.ndarray]:
+    """A gain and offsets. L2 shrinks the logits, and the network has seen this gold, so both are set out of sample."""
+    fitted = damped + correction.fitted
+    out_of_sample = damped + correction.out_of_sample
+    deviation = max(least_deviation, _slope(out_of_sample, gold) * deviation_of(out_of_sample))
+    gain = max(1.0, deviation / deviation_of(fitted))
+    standardised = (out_of_sample - out_of_sample.mean(axis=0)) / deviation_of(out_of_sample)
+    like_new_rows = gain * (damped.mean(axis=0) + standardised * deviation_of(fitted))
+    return gain, _offsets(like_new_rows, gold) - gain * correction.fitted.mean(axis=0)
 
 
 def _penalty(probe: Probe, errors: np.ndarray, shares: np.ndarray) -> Ridge:
     """The likeliest penalty, given the prior and how well each predicts the errors out of sample."""
     curvature = defaults.curvature(shares)
     steps = np.linspace(-5, 5, 21)
-    candidates = np.exp(steps) / (PRIOR_ERROR**2 * curvature)
+    candidates = np.exp(steps) / (PRIOR_ERROR**2 / errors.shape[1] * curvature)
     squared_errors = np.array([((probe.dense(errors, penalty) - errors) ** 2).mean() for penalty in candidates])
     cost = errors.size * np.log(squared_errors + 1e-12) + (steps / PRIOR_WIDTH) ** 2
     dense = float(candidates[cost.argmin()])

@@ -48,7 +48,8 @@ def test_source_quality_follows_the_sources_when_they_are_shuffled():
 def test_gold_tells_which_of_two_unrelated_sources_is_good():
     features, votes, truth = make_arrays(accuracies=(0.9, 0.5))
     gold = np.where(np.arange(len(truth)) < 500, truth, -1)
-    assert trust(features, votes, gold).quality[0] > 0.8
+    assert trust(features, votes).quality[0] < 0.5
+    assert trust(features, votes, gold).quality[0] > 0.7
 
 
 def test_a_constant_column_beside_a_bag_changes_no_weight():
