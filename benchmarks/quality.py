@@ -1,4 +1,4 @@
-"""Test AUC of each method with no gold: quality.py FOLDER [FOLDER ...], one folder of projects for each seed."""
+"""The test score of each method with no gold: quality.py FOLDER [FOLDER ...], one folder of projects for each seed."""
 
 import sys
 from pathlib import Path
@@ -10,12 +10,12 @@ from projects import TASKS, Task, load, print_heading, print_row
 
 
 def measure(task: Task) -> list[float]:
-    teacher = SDM(seed=task.seed).fit(task.features, task.votes)
-    student = Student(teacher, seed=task.seed).fit(task.features, task.votes)
-    cvl = CVL(seed=task.seed).fit(task.features, task.votes)
-    vote = Vote(seed=task.seed).fit(task.features, task.votes)
-    aucs = [task.score(model) for model in (student, teacher, cvl, vote)]
-    return [*aucs, 100 * student.n_parameters_ / teacher.n_parameters_]
+    teacher = task.fit(SDM(seed=task.seed))
+    student = task.fit(Student(teacher, seed=task.seed))
+    cvl = task.fit(CVL(seed=task.seed))
+    vote = task.fit(Vote(seed=task.seed))
+    scores = [task.score(model) for model in (student, teacher, cvl, vote)]
+    return [*scores, 100 * student.n_parameters_ / teacher.n_parameters_]
 
 
 def main(folders: list[str]) -> None:

@@ -10,7 +10,7 @@ from labelmill_models.inputs import Soft
 CHUNK_CELLS = 4_000_000
 # As shares of the weight of a typical row's votes:
 HALF_CONFIDENCE = 0.3  # a row whose votes weigh this much counts for half
-PSEUDO_VOTE = 0.3  # what the classes' shares count for in a row that rules label
+PSEUDO_VOTE = 0.25  # what the classes' shares count for in a row that rules label
 NEGLIGIBLE = 0.01  # a row that counts for less has only muted sources' votes
 FEW_ROWS = 5  # added to each class's, so that a class with hardly any votes is not blown up
 MIN_SHARE = 1e-3

@@ -24,7 +24,7 @@ MIN_PASSES = 6
 
 MIN_TRUNK_PENALTY = 1e-4
 BAG_TRUNK_PENALTY = 1e-2  # the least with a bag, which the trunk would otherwise learn by heart
-TOWER_PENALTY = 5e-4
+TOWER_PENALTY = 1.5e-4
 MIN_BAG_PENALTY = 0.35  # on the sum over rows
 MIN_SQUARED_LENGTH = 0.3
 EMBEDDING_FACTOR = 30.0  # times the bag's linear penalty

@@ -28,7 +28,7 @@ SOURCE_VARIANCE = 0.225  # the prior's, of a source's agreement over the typical
 CLASS_VARIANCE = 0.025  # and of one class's, about its source's
 SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
 PRIOR_GOLD = 50  # the votes on gold rows that it takes to outweigh the other sources
-UNCONFIRMED = 0.15  # the share of a source's variance, explained by the features alone, that halves its weight
+UNCONFIRMED = 0.12  # the share of a source's variance, explained by the features alone, that halves its weight
 
 
 @dataclass(frozen=True, kw_only=True)
