@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize, nnls
 
-from labelmill_models.classes import log_loss, logits_of, probabilities, to_classes
+from labelmill_models.classes import log_loss, probabilities, to_classes
 
 # The standard deviation of the scaled logits. More than the maximum would round scores to 0 and 1.
 MIN_DEVIATION = 0.05
