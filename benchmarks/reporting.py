@@ -20,7 +20,7 @@ from labelmill.labels.queue import most_informative
 from labelmill.metrics.majority import plain_vote
 from labelmill.store.reported import REPORT
 from labelmill_models import SDM
-from projects import DATE, TASKS, labels_of, load, print_heading, print_row
+from projects import DATE, TWO_CLASS, labels_of, load, print_heading, print_row
 
 QUEUED = 200
 
@@ -47,7 +47,7 @@ def judge(project: Path) -> tuple[list[object], np.ndarray]:
         labels = pa.concat_tables(label_tables(denoiser, "id"))
         votes, truth = (
             denoiser.window.rows.votes([rule.name for rule in rules]),
-            labels_of(project / "truth.csv", labels["id"]),
+            labels_of(project / "truth.csv", labels["id"], []),
         )
         flagged = [j for j, rule in enumerate(rules) if any(f.kind in ("useless", "backwards") for f in rule.flags)]
         errors = [
@@ -80,7 +80,7 @@ def main(folder: Path) -> None:
         "Random",
         "Queue",
     )
-    for name in TASKS:
+    for name in TWO_CLASS:
         (figures, scores), task, random = judge(folder / name), load(folder / name), np.random.default_rng(0)
         for rows in (random.permutation(len(scores))[:QUEUED], most_informative(scores, QUEUED, random)):
             gold = np.full(len(scores), -1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
+from labelmill_models.classes import outputs_for
 from labelmill_models.consensus import WeightedVote
 from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features, Labels, apply_unvoted, check_steps
@@ -40,7 +41,7 @@ class Vote(Estimator):
         self.steps = steps
 
     def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
-        budget = defaults.budget(features, check_steps(self.steps), BUDGET_SHARE)
+        budget = defaults.budget(features, check_steps(self.steps), BUDGET_SHARE, outputs_for(labels.classes))
         vote = WeightedVote.unweighted(apply_unvoted(labels.votes, self.unvoted), labels.classes, labels.soft)
         network = defaults.start_network(features, vote.shares, self.seed)
         ridge = Ridge(dense=RIDGE * features.dense_width)

@@ -20,6 +20,7 @@ HEAD_SCALE = 0.3  # of Glorot's, so that the first predictions are near the bias
 RATE = 3e-3
 STEPS = 900
 BAG_STEPS = 300  # with no dense features
+BAG_UPDATES = 3e8  # steps times the bag's weights, of which each class has its own. Past it, the steps fall.
 MIN_PASSES = 6
 
 MIN_TRUNK_PENALTY = 1e-4
@@ -57,11 +58,12 @@ def start_network(
     return network
 
 
-def budget(features: Features, steps: int | None = None, share: float = 1.0) -> Budget:
+def budget(features: Features, steps: int | None = None, share: float = 1.0, outputs: int = 1) -> Budget:
     """About `steps` steps, or if that is None, this `share` of the default budget."""
     if steps is not None:
         return Budget.of_steps(len(features), steps, rate=RATE, min_passes=1)
-    default = STEPS if features.has_dense else BAG_STEPS
+    affordable = BAG_UPDATES / max(features.vocabulary * outputs, 1)
+    default = float(np.clip(affordable, BAG_STEPS, STEPS)) if features.has_dense else BAG_STEPS
     return Budget.of_steps(len(features), round(default * share), rate=RATE, min_passes=round(MIN_PASSES * share))
 
 

@@ -77,7 +77,7 @@ class Recipe(Preset):
     ) -> Averages:
         coverage = vote.voted.mean()
         penalties = defaults.penalties(features, trust.ridge, vote.shares, coverage).on(network)
-        budget = defaults.budget(features, run.steps)
+        budget = defaults.budget(features, run.steps, outputs=network.shape_.outputs)
         loop = Loop(network, features, sdm_loss, budget, seed=run.seed, hooks=run.hooks, penalties=penalties)
         cognition = Cognition(vote.labels, known=vote.voted[:, None], quality=quality, settings=self.cognition)
         # Half of a row's weight goes to the towers that voted on it, and half to all towers by their quality.
@@ -114,7 +114,7 @@ class Recipe(Preset):
             network,
             features,
             distillation_loss,
-            defaults.budget(features, run.steps, STUDENT_BUDGET_SHARE),
+            defaults.budget(features, run.steps, STUDENT_BUDGET_SHARE, network.shape_.outputs),
             seed=run.seed,
             hooks=run.hooks,
             penalties=Penalties(towers=penalty, head=penalty, tower_biases=penalty).on(network),

@@ -22,3 +22,9 @@ BAG_AND_A_CONSTANT = Features(np.ones((2560, 1)), sp.csr_array((2560, 1)))
 def test_the_budget(x, steps, passes):
     budget = defaults.budget(check_features(x), steps)
     assert budget.rounds * budget.passes == passes
+
+
+@pytest.mark.parametrize(("outputs", "passes"), [(1, 90), (10, 60), (100, 30)])
+def test_many_classes_on_a_large_vocabulary_take_fewer_steps(outputs, passes):
+    budget = defaults.budget(Features(np.arange(2560)[:, None], sp.csr_array((2560, 50_000))), outputs=outputs)
+    assert budget.rounds * budget.passes == passes
