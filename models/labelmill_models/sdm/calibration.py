@@ -67,10 +67,12 @@ def estimate_shares(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray
 
 
 def fit_offsets(logits: np.ndarray, targets: np.ndarray, precision: float) -> np.ndarray:
-    """The likeliest offsets, under a normal prior about 0."""
+    """The likeliest offsets. Their prior is normal near 0, with long tails for a class that the logits miss."""
 
     def loss_and_gradient(offsets: np.ndarray) -> tuple[float, np.ndarray]:
-        loss = log_loss(logits + offsets, targets).sum() + precision * offsets @ offsets / 2
-        return float(loss), (probabilities(logits + offsets) - targets).sum(axis=0) + precision * offsets
+        pseudo_huber = np.sqrt(1 + offsets**2)
+        loss = log_loss(logits + offsets, targets).sum() + precision * pseudo_huber.sum()
+        residuals = probabilities(logits + offsets) - targets
+        return float(loss), residuals.sum(axis=0) + precision * offsets / pseudo_huber
 
     return minimize(loss_and_gradient, np.zeros(logits.shape[1]), jac=True, method="L-BFGS-B").x

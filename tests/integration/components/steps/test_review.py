@@ -136,12 +136,13 @@ def test_explain_and_labels_do_not_speak_for_a_rejected_candidate(outvoted, tmp_
 def test_an_undeclared_edit_does_not_flatter_the_candidate(sound, day):
     sound.configure(data={"window_days": 1})
     table = rows_of(day)
-    for name in ("good0", "good1"):
-        table[name] = (table.signal + 2 * table.second > 0).astype(int)
+    random = np.random.default_rng(0)
+    for name in ("good0", "good1"):  # each with its own noise, or they would be copies with one weight
+        table[name] = (table.signal + 4 * table.second + 1.5 * random.normal(size=len(table)) > 0).astype(int)
     write(sound, day, table=table)
     outcome = sound.run(day)
     assert outcome["auc"]["student"] > outcome["auc"]["deployed"] + 0.02
-    assert true_auc(sound, outcome["version"]) < true_auc(sound, "1")
+    assert true_auc(sound, outcome["version"]) < true_auc(sound, "1") - 0.015
     assert outcome["reason_code"] == "needs_review"
     assert ("'good0', 'good1' (edited)" in outcome["reason"]) == (day == DAYS[0])
 

@@ -193,4 +193,5 @@ def test_a_column_that_may_be_misread_is_named(project, spell, words):
 @pytest.mark.parametrize("spelled", [("13/01/2026", "01/02/2026"), ("01/13/2026", "02/01/2026")])
 def test_one_gold_date_settles_how_the_others_are_read(project, spelled):
     gold = pa.table({"id": ["a", "b"], "label": [1, 0], "date": spelled})
-    assert read_gold(gold, "gold.csv", project.config.data, DAYS[60])["date"].to_pylist() == [DAYS[12], DAYS[31]]
+    read = read_gold(gold, "gold.csv", project.config.data, DAYS[60])
+    assert read.labels["date"].to_pylist() == [DAYS[12], DAYS[31]]

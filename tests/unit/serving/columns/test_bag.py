@@ -30,7 +30,7 @@ def test_past_the_limit_every_word_is_kept_whether_it_is_common_or_rare():
     assert len(every_word) == MAX_TOKENS
     filler = "~ " * 400  # runs of characters are only taken from a text's start
     for word in ["refund", *WORDS[::40]]:
-        [own] = tokens(f"{filler}{word} ~") - tokens(filler)
+        [own] = tokens(f"{filler}unknown {word} unknown") - tokens(f"{filler}unknown")
         assert own in every_word
 
 
