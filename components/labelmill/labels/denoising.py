@@ -31,7 +31,7 @@ from labelmill_serving.repository.history import History
 CHUNK_CELLS = 4_000_000
 MODEL_WEIGHT = 1.0  # that of a typical vote
 SAMPLE_ROWS = 20_000
-SURE = 0.99  # the share of unvoted rows on which the model must be less sure, for it to leave the commonest class
+SURE = 0.998  # the share of unvoted rows on which the model must be less sure, for it to leave the commonest class
 REJECTED = (NEEDS_REVIEW, "worse", "below_min_auc", "replaced")
 
 

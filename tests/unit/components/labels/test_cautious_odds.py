@@ -12,7 +12,7 @@ LOGITS = np.random.default_rng(0).normal(size=1000)
 def test_the_rows_that_leave_the_commonest_class_do_not_depend_on_calibration(slope, offset):
     scores = by_class(expit(slope * LOGITS + offset))
     leaving = np.flatnonzero((scores * cautious_odds(scores, commonest=0)).argmax(axis=1))
-    assert set(leaving) == set(np.argsort(LOGITS)[-10:])
+    assert set(leaving) == set(np.argsort(LOGITS)[-2:])
 
 
 def test_the_model_is_never_pushed_towards_the_rarer_class():
