@@ -46,7 +46,7 @@ def test_the_student_sees_past_the_broad_rule_where_the_plain_vote_does_not(teac
 
 
 def test_the_dense_features_are_learned_though_keywords_explain_every_vote(teacher):
-    assert accuracy(teacher, TEST_VOTES.max(axis=1) < 0) > 0.75
+    assert accuracy(teacher, TEST_VOTES.max(axis=1) < 0) > 0.87
 
 
 @pytest.mark.parametrize("estimator", [SDM("paper", steps=30), CVL(steps=48), Vote(steps=36)], ids=repr)
