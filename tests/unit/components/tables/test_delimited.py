@@ -92,6 +92,19 @@ def test_titles_blank_rows_and_mixed_line_endings(read, content, keys):
     assert read(content, keys=keys) == {"id": ["#1", "#2"], "size": ["3", "4"]}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,note\n1,"Hi\r\nJo"\r\n2,x\n',
+        'id,note\r\n1,"Hi\r\nJo"\r\n,,,,\r\n2,x\r\n',
+        'id,note\n1,"Hi\r\nJo"\n2,"\\"x\\" y"\n',
+    ],
+    ids=["mixed line endings", "wide blank row", "backslashes"],
+)
+def test_a_cell_keeps_its_own_line_breaks(read, content):
+    assert read(content)["note"][0] == "Hi\r\nJo"
+
+
 @pytest.mark.parametrize("quote", ["", '"'])
 def test_a_cell_may_hold_up_to_a_mebibyte(read, quote):
     for size in (400_000, 1 << 20):
@@ -123,6 +136,7 @@ def test_nul_bytes_are_named(read):
         ("key;size;note\na;1;red, green, blue, black\nb;2;red, green, blue, white\n", ["key", "size", "note"]),
         ('key;note\na;"Hi\nthanks, Jo"\n', ["key", "note"]),
         ("key;size, cm;age\na;1,5;3\nb;2;4\n", ["key", "size, cm", "age"]),
+        ("Orders, May\nkey;size, cm;age\na;1;3\nb;2;4\n", ["key", "size, cm", "age"]),
     ],
 )
 def test_commas_in_cells_do_not_hide_the_delimiter(read, content, columns):
