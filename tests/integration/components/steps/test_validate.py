@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from labelmill.steps.validate import tfdv_setup
@@ -32,6 +33,16 @@ def test_a_like_day_is_clean_and_keeps_tfdvs_own_files(project, second_day):
     folder = VALIDATE.require(project.config, DAYS[1]).folder
     assert 'name: "plan"' in (folder / "schema.pbtxt").read_text()
     assert (folder / "statistics.pb").stat().st_size > 1000
+
+
+def test_tfdv_checks_the_last_columns_of_a_wide_table(project):
+    project.configure(validation={"tfdv": "require"})
+    for day, colours in zip(DAYS, (["red", "blue"], ["teal", "plum"]), strict=False):
+        features, votes, _ = make_rows(600, seed=day.day)
+        flags = pd.DataFrame({f"flag_{number}": np.arange(600) % 2 for number in range(205)})
+        project.write(day, features=features.join(flags).assign(zone=colours * 300), votes=votes)
+        verdict = project.check(day)
+    assert [finding.subject for finding in verdict.findings if finding.origin == "tfdv"] == ["zone"]
 
 
 def test_drift_only_warns(second_day):

@@ -22,6 +22,9 @@ import pyarrow.parquet as pq
 import tensorflow_data_validation as tfdv
 from google.protobuf import json_format, text_format
 from tensorflow_data_validation.statistics import stats_impl
+from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
+
+BLOCK_COLUMNS = 200
 
 
 def statistics(path: str) -> Any:
@@ -51,12 +54,33 @@ def infer_schema(stats: Any, request: dict[str, Any]) -> Any:
     return schema
 
 
+def find_anomalies(stats: Any, schema: Any) -> Any:
+    """TFDV's time grows with the square of the columns, so it is given a block of them at a time."""
+    measured = {feature.path.step[0]: feature for feature in stats.datasets[0].features}
+    expected = {feature.name: feature for feature in schema.feature}
+    domains = {domain.name: domain for domain in schema.string_domain}
+    names = list({**measured, **expected})
+    anomalies = anomalies_pb2.Anomalies()
+    for start in range(0, len(names), BLOCK_COLUMNS):
+        block = names[start : start + BLOCK_COLUMNS]
+        block_stats = statistics_pb2.DatasetFeatureStatisticsList()
+        block_stats.datasets.add(
+            num_examples=stats.datasets[0].num_examples, features=[measured[name] for name in block if name in measured]
+        )
+        features = [expected[name] for name in block if name in expected]
+        used_domains = [domains[feature.domain] for feature in features if feature.HasField("domain")]
+        block_schema = schema_pb2.Schema(feature=features, string_domain=used_domains)
+        anomalies.MergeFrom(tfdv.validate_statistics(block_stats, block_schema))
+    anomalies.baseline.CopyFrom(schema)
+    return anomalies
+
+
 def answer(request: dict[str, Any]) -> Any:
     folder = Path(request["folder"])
     stats = statistics(request["day"])
     previous = statistics(request["reference"]) if request["reference"] else None
     schema = infer_schema(previous or stats, request)
-    anomalies = tfdv.validate_statistics(stats, schema)
+    anomalies = find_anomalies(stats, schema)
     (folder / "statistics.pb").write_bytes(stats.SerializeToString())
     (folder / "schema.pbtxt").write_text(text_format.MessageToString(schema), "utf-8")
     (folder / "anomalies.pbtxt").write_text(text_format.MessageToString(anomalies), "utf-8")
