@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 
 from labelmill_models import SDM, Student
+from labelmill_models.sdm.agreement import Agreement, with_others
 from labelmill_models.sdm.recipe import COGNITION, Recipe
 from projects import TASKS, Task, load, print_heading, print_row
 
@@ -33,6 +34,10 @@ def equal_weights(sample: Any, agreement: Any) -> np.ndarray:
     return np.ones_like(agreement.mean)
 
 
+def conflict_alone(votes: np.ndarray, panel: np.ndarray, others: np.ndarray, breadth: np.ndarray) -> Agreement:
+    return with_others(votes, panel, others, np.zeros_like(breadth))
+
+
 def unbalanced(totals: np.ndarray, balance: float) -> np.ndarray:
     return np.ones(len(totals), np.float32)
 
@@ -42,6 +47,7 @@ VARIANTS = {
     "Evidence from like rows": Variant({"sdm.trust.LIKE_ROWS": 0}),
     "The second round": Variant({"sdm.trust.ROUNDS": 1}),
     "Doubt of narrow rules' agreement": Variant({"sdm.trust._doubt_narrow_rules": unchanged}),
+    "Broad rules' lack of support": Variant({"sdm.trust.with_others": conflict_alone}),
     "The discount for systematic error": Variant({"sdm.trust._discount_systematic_error": unchanged}),
     "Class weights": Variant({"consensus._class_weights": unbalanced}),
     "The pseudo-vote": Variant({"consensus.PSEUDO_VOTE": 0}),

@@ -44,7 +44,7 @@ def _unrelated_feature(task: Task) -> np.ndarray:
 
 def main(folders: list[str]) -> None:
     print_heading("Task", "Clean AUC", "Random: cost", "weight %", "From features: cost", "weight %")
-    for name in RULE_TASKS:
+    for name in [*RULE_TASKS, "yelp", "imdb", "cdr"]:
         runs = []
         for folder in folders:
             task = load(Path(folder) / name)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-MANY_CLASS = ["trec", "agnews", "semeval", "massive18", "music10", "labelme"]
+from projects import MANY_CLASS
 
 
 def convert(project: Path, out: Path, place: int) -> None:

@@ -81,6 +81,6 @@ def test_an_old_checkpoint_resumes(uncompiled):
     old = OldCheckpoint().load()
     new = offered.value.args[0]
     assert new["round"] == 4
-    assert new.keys() <= old.keys()
+    assert new.keys() == {name for name in old if not name.startswith("best_")}  # those were for stopping early
     for name in ("state_0", "state_1", "state_3"):  # weights, which one step hardly moves
         assert new[name] == pytest.approx(old[name], abs=0.01)

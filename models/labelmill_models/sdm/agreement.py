@@ -28,15 +28,28 @@ def count_votes(votes: np.ndarray, classes: int) -> np.ndarray:
     return np.array([(votes == label).sum(axis=0) for label in range(classes)])
 
 
-def conflict_with_others(by_panel: np.ndarray, unvoted: str) -> np.ndarray:
-    """From each panel's votes for each class, the other panels' votes for the other classes.
+def votes_of_others(by_panel: np.ndarray, unvoted: str) -> np.ndarray:
+    """From each panel's votes for each class, those of the other panels.
 
     Both have the shape (rows, panels, classes). A panel is a group of sources that are left out together.
     """
     others = np.maximum(by_panel.sum(axis=1, keepdims=True) - by_panel, 0)
     if unvoted == "negative":
         others[:, :, 0] += np.maximum(1 - others.sum(axis=2), 0)
-    return others.sum(axis=2, keepdims=True) - others
+    return others
+
+
+def with_others(votes: np.ndarray, panel: np.ndarray, others: np.ndarray, breadth: np.ndarray) -> Agreement:
+    """`others` is from `votes_of_others`, and `breadth`, from 0 to 1, is (classes, sources).
+
+    A broad rule may meet few votes against it only because its rows get few votes at all, as short texts do. So the
+    votes for its class that its rows lack count against it too.
+    """
+    conflict = others.sum(axis=2, keepdims=True) - others
+    agreement = measure(votes, panel, conflict)
+    lacking = measure(votes, panel, others).mean.clip(0)
+    support_to_conflict = others.mean(axis=0) / np.maximum(conflict.mean(axis=0), NO_CONFLICT)
+    return agreement._replace(mean=agreement.mean - breadth * lacking * support_to_conflict.clip(0, 1)[panel].T)
 
 
 def measure(votes: np.ndarray, panel: np.ndarray, conflict: np.ndarray) -> Agreement:

@@ -25,8 +25,8 @@ TO_CALIBRATE = 10
 MAX_ROWS = 100_000
 STEPS = 400
 SLOPE_PRECISION = 3.0
-MANY_OFFSETS_PRECISION = 20.0
-PRIOR_ERROR = 0.12  # how far, in logits for each feature, a model of the votes is expected to be from the truth
+MANY_OFFSETS_PRECISION = 60.0
+PRIOR_ERROR = 0.08  # how far, in logits for each feature, a model of the votes is expected to be from the truth
 PRIOR_WIDTH = 0.7  # how far the penalty may stray from what that implies, in natural logarithms
 TRUNK_FACTOR = 0.3  # true labels need less restraint than votes
 TOWER_PENALTY = 4.5  # on the sum over rows
@@ -126,7 +126,8 @@ def _penalty(probe: Probe, errors: np.ndarray, shares: np.ndarray) -> Ridge:
     squared_errors = np.array([((probe.dense(errors, penalty) - errors) ** 2).mean() for penalty in candidates])
     cost = errors.size * np.log(squared_errors + 1e-12) + (steps / PRIOR_WIDTH) ** 2
     dense = float(candidates[cost.argmin()])
-    return Ridge(dense, min(probe.bag_penalty(errors, dense), 0.5 / curvature))
+    residual = errors - errors.mean(axis=0) - probe.dense(errors, dense)
+    return Ridge(dense, min(probe.bag_penalty(residual), 0.5 / curvature))
 
 
 def _learn_errors(network: Network, gold: _Gold, start: np.ndarray, ridge: Ridge, seed: int) -> None:

@@ -89,18 +89,14 @@ class Probe:
         candidates = DENSE_RIDGES * max(self.variance, 1)
         dense = float(max(candidates, key=fit) if self.variance else candidates[0])
         most = max(MAX_RIDGE_SHARE * float(self._eigenvalues.max(initial=0)), candidates[0])
-        # An infinite penalty leaves the dense features out, as the towers' view of the bag does.
-        bag = self.bag_penalty(centred.sum(axis=1), dense=np.inf)
+        bag = self.bag_penalty(centred.sum(axis=1))  # with no dense features, as in the towers' view of the bag
         return Ridge(min(dense, most) / len(targets) * rows_in_all, bag)
 
-    def bag_penalty(self, targets: np.ndarray, dense: float) -> float:
-        """A penalty in step with the ratio of noise to what the bag explains, beyond the dense features."""
+    def bag_penalty(self, residual: np.ndarray) -> float:
+        """A penalty in step with the ratio of noise to what the bag explains of `residual`."""
         if not self._bag.shape[1]:
             return MIN_BAG_RIDGE
-        centred = targets - targets.mean(axis=0)
-        from_dense = self.dense(centred, dense)
-        from_bag = self.predict(centred, Ridge(dense, TRIAL_BAG_RIDGE)) - from_dense
-        residual = centred - from_dense
+        from_bag = self.bag(residual, np.ones_like(residual), TRIAL_BAG_RIDGE)
         correlation = float((residual * from_bag).mean() / max(residual.std() * from_bag.std(), 1e-12))
         r2 = max(correlation, 1e-3) ** 2
         return float(np.clip(NOISE_TO_PENALTY * (1 - r2) / r2, MIN_BAG_RIDGE, MAX_BAG_RIDGE))

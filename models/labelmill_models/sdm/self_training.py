@@ -12,7 +12,6 @@ from labelmill_models.sdm.towers import TowerTargets
 
 WARM_UP = 0.4  # the share of the rounds that learn from votes alone
 DEVIATION = 3.0  # of the logits, which sharpens them
-WEIGHT = 1.0  # against a typical voted row's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,5 +36,5 @@ class SelfTraining:
         labels = targets.labels.copy()
         labels[self.unvoted] = predicted[:, None]
         label_weights = targets.label_weights.copy()
-        label_weights[self.unvoted] = WEIGHT * above_chance[:, None] ** 2 * self.quality
+        label_weights[self.unvoted] = above_chance[:, None] ** 2 * self.quality
         return targets._replace(labels=labels, label_weights=label_weights)

@@ -11,7 +11,7 @@ import numpy as np
 from labelmill_models.consensus import tally
 from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn.penalties import Ridge
-from labelmill_models.sdm.agreement import Agreement, conflict_with_others, count_votes, measure, with_gold
+from labelmill_models.sdm.agreement import Agreement, count_votes, votes_of_others, with_gold, with_others
 from labelmill_models.sdm.grouping import families, spread
 from labelmill_models.sdm.probe import Probe, Smoother
 
@@ -23,11 +23,13 @@ FLOOR = 0.01  # the least weight
 
 RULE_R2 = 0.005  # a source is half a rule if the features explain this much of where it votes
 LIKE_ROWS = 0.5  # the share of the evidence that comes from rows with like features
+BROAD = 0.15  # a rule is half broad if its votes for a class cover this share of the rows
 DESIGN_EFFECT = 60  # this many votes of a narrow rule are as much evidence as one on a random row
 SOURCE_VARIANCE = 0.225  # the prior's, of a source's agreement over the typical one
 CLASS_VARIANCE = 0.025  # and of one class's, about its source's
 SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
-PRIOR_GOLD = 50  # the votes on gold rows that it takes to outweigh the other sources
+GOLD_ERRORS = 3  # gold moves a weight only if it is this many standard errors away
+PRIOR_GOLD = 10  # and only by half, with this many votes on gold rows
 UNCONFIRMED = 0.12  # the share of a source's variance, explained by the features alone, that halves its weight
 
 
@@ -54,6 +56,12 @@ class _Sample:
         self.counts = count_votes(self.votes, labels.classes)
         self.volume = self.counts / self.families.copies  # near-copies count once between them
         self.panel = spread(self.families.number, self.volume.sum(axis=0), PANELS)
+        self.is_rule = _find_rules(self.votes, self.smoother)
+        self.narrowness = 1 / (1 + (self.counts / len(rows) / BROAD) ** 6)
+
+    def leave_out(self, sources: np.ndarray) -> None:
+        """`sources` is a mask. They neither judge the others nor count as typical."""
+        self.volume = self.volume * ~sources
 
     def by_panel(self, weights: np.ndarray) -> np.ndarray:
         """(rows, panels, classes)"""
@@ -68,13 +76,13 @@ class _Sample:
 
 def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust:
     sample = _Sample(features, labels)
-    is_rule = _find_rules(sample)
-    weights = np.ones(sample.counts.shape)
+    is_backwards = _find_backwards(sample, unvoted)
+    sample.leave_out(is_backwards)
+    weights = np.ones(sample.counts.shape) * ~is_backwards
     for _ in range(ROUNDS):
         by_panel = sample.by_panel(weights)
         agreement = _measure_agreement(sample, by_panel, unvoted)
-        weights = _weigh(sample, _doubt_narrow_rules(sample, agreement, is_rule))
-        weights = _mute_mirrors(sample, weights, agreement)
+        weights = _weigh(sample, _doubt_narrow_rules(sample, agreement)) * ~is_backwards
     weights = _discount_systematic_error(sample, weights, by_panel)
     weights = _let_gold_decide(sample, weights) + FLOOR
 
@@ -86,32 +94,36 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
         quality=_quality(weights, sample.counts),
         family=sample.families.number,
         agreement=agreement.over_classes(),
-        balance=0.0 if unvoted == "negative" else float(np.average(is_rule, weights=load)),
+        balance=0.0 if unvoted == "negative" else float(np.average(sample.is_rule, weights=load)),
         ridge=ridge,
     )
 
 
-def _find_rules(sample: _Sample) -> np.ndarray:
+def _find_rules(votes: np.ndarray, smoother: Smoother) -> np.ndarray:
     """(sources,), from 0 to 1. A rule picks its rows by their features. A crowd's worker or a classifier does not."""
-    cast = (sample.votes >= 0).astype(np.float32)[:, :, None]
-    explained = _r2(cast, sample.smoother.predict(cast))
+    cast = (votes >= 0).astype(np.float32)[:, :, None]
+    explained = _r2(cast, smoother.predict(cast))
     return explained / (explained + RULE_R2)
 
 
+def _find_backwards(sample: _Sample, unvoted: str) -> np.ndarray:
+    """Of a source and its mirror image, one is backwards: the one that agrees less."""
+    mirrors = sample.families.mirrors
+    if not mirrors.any():
+        return mirrors.any(axis=1)
+    overall = _measure_agreement(sample, sample.by_panel(np.ones(sample.counts.shape)), unvoted).over_classes()[0]
+    return (mirrors & (overall > overall[:, None])).any(axis=1)
+
+
 def _measure_agreement(sample: _Sample, by_panel: np.ndarray, unvoted: str) -> Agreement:
-    conflict = conflict_with_others(by_panel, unvoted)
-    conflict += LIKE_ROWS * (sample.smoother.predict(conflict) - conflict)
-    return measure(sample.votes, sample.panel, conflict)
+    others = votes_of_others(by_panel, unvoted)
+    others += LIKE_ROWS * (sample.smoother.predict(others) - others)
+    return with_others(sample.votes, sample.panel, others, breadth=sample.is_rule * (1 - sample.narrowness))
 
 
-def _doubt_narrow_rules(sample: _Sample, agreement: Agreement, is_rule: np.ndarray) -> Agreement:
+def _doubt_narrow_rules(sample: _Sample, agreement: Agreement) -> Agreement:
     """A narrow rule's rows are all of one kind, on which the other rules may all be wrong in one way."""
-    narrowness = np.ones(sample.counts.shape)
-    for label, counts in enumerate(sample.counts):
-        if counts.any():
-            median = np.quantile(counts, 0.5, weights=(counts > 0) / sample.families.copies, method="inverted_cdf")
-            narrowness[label] = median / np.maximum(counts, median)
-    return agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * is_rule * narrowness))
+    return agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * sample.is_rule * sample.narrowness))
 
 
 def _weigh(sample: _Sample, agreement: Agreement) -> np.ndarray:
@@ -126,13 +138,6 @@ def _weigh(sample: _Sample, agreement: Agreement) -> np.ndarray:
     return weights / sample.typical(weights)
 
 
-def _mute_mirrors(sample: _Sample, weights: np.ndarray, agreement: Agreement) -> np.ndarray:
-    """Of a source and its mirror image, one is backwards: the one that agrees less."""
-    overall = agreement.over_classes()[0]
-    is_backwards = (sample.families.mirrors & (overall > overall[:, None])).any(axis=1)
-    return weights * ~is_backwards
-
-
 def _discount_systematic_error(sample: _Sample, weights: np.ndarray, by_panel: np.ndarray) -> np.ndarray:
     """A model averages random errors away, but it learns the errors that follow the features."""
     margins = _margins(by_panel)
@@ -144,17 +149,21 @@ def _discount_systematic_error(sample: _Sample, weights: np.ndarray, by_panel: n
 
 
 def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
-    """Agreement with the gold takes over, as it comes to cover a source's votes."""
+    """Where agreement with the gold clearly differs from a weight, it takes over (Breiman's non-negative garrote)."""
     classes = len(weights)
     gold = sample.gold[sample.gold >= 0]
     votes = sample.votes[sample.gold >= 0]
     if len(np.unique(gold)) < 2:
         return weights
-    on_gold = _weigh(sample, with_gold(votes, gold, classes))
-    # A vote for a class that is nearly always right says little, and one for a class that the gold lacks says nothing.
-    shares = np.bincount(gold, minlength=classes) / len(gold)
-    evidence = count_votes(votes, classes) * (2 * (1 - shares) * (shares > 0))[:, None]
-    return weights + evidence / (evidence + PRIOR_GOLD) * (on_gold - weights)
+    agreement = with_gold(votes, gold, classes)
+    counts = count_votes(votes, classes)
+    # For each class, the agreement of a vote of weight 1.
+    load = (weights + FLOOR) * counts / sample.families.copies
+    unit = ((agreement.mean * load).sum(axis=1) + 0.5) / ((weights * load).sum(axis=1) + 1)
+    unit = np.maximum(unit, 0.1)[:, None]
+    gap = agreement.mean.clip(0) / unit - weights
+    clarity = 1 - GOLD_ERRORS**2 * agreement.variance / ((gap * unit) ** 2 + 1e-12)
+    return weights + gap * clarity.clip(0) * counts / (counts + PRIOR_GOLD)
 
 
 def _quality(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:

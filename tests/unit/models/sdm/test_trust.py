@@ -49,7 +49,12 @@ def test_gold_tells_which_of_two_unrelated_sources_is_good():
     features, votes, truth = make_arrays(accuracies=(0.9, 0.5))
     gold = np.where(np.arange(len(truth)) < 500, truth, -1)
     assert trust(features, votes).quality[0] < 0.5
-    assert trust(features, votes, gold).quality[0] > 0.7
+    assert trust(features, votes, gold).quality[0] > 0.8
+
+
+def test_a_few_labels_that_fit_the_weights_leave_them_alone():
+    gold = np.where(np.arange(len(TRUTH)) < 50, TRUTH, -1)
+    assert trust(FEATURES, VOTES, gold).weights == pytest.approx(trust(FEATURES, VOTES).weights)
 
 
 def test_a_constant_column_beside_a_bag_changes_no_weight():
@@ -83,6 +88,20 @@ def test_the_mirror_image_of_a_good_rule_is_muted():
     weights = trust(FEATURES, np.column_stack([VOTES, good, np.where(good == 1, 0, -1)])).weights
     assert weights[1, 3] > 0.3
     assert weights[0, 4] < 0.02
+
+
+def test_a_mirror_image_changes_no_other_weight():
+    broad = (FEATURES[:, 0] > 0).astype(int)
+    alone = trust(FEATURES, np.column_stack([VOTES, broad])).weights
+    mirrored = trust(FEATURES, np.column_stack([VOTES, broad, 1 - broad])).weights
+    assert mirrored[:, :4] == pytest.approx(alone, abs=0.01)
+
+
+def test_a_broad_rule_earns_nothing_from_rows_that_get_few_votes():
+    short = FEATURES[:, 7] > 0.5
+    votes = np.where(short[:, None] & (np.random.default_rng(0).random(VOTES.shape) < 0.6), -1, VOTES)
+    weights = trust(FEATURES, np.column_stack([votes, np.where(short, 1, -1)])).weights
+    assert weights[1, 3] < 0.3
 
 
 def test_many_classes_weigh_workers_by_accuracy():
