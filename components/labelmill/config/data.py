@@ -36,7 +36,7 @@ PathOrGold = Annotated[Annotated[str, Tag(PATH)] | Annotated[GoldTable, Tag(TABL
 class Data(Section):
     id: str
     features: PathOrTables[FeatureTable]
-    votes: PathOrTables[VoteTable]
+    votes: PathOrTables[VoteTable] | None = None
     classes: Classes = []
     renamed: dict[ClassName, ClassName] = {}  # a class's former name, and its name now
     sources: list[str] = []
@@ -114,7 +114,7 @@ class Data(Section):
         shared = [table for table in self.vote_tables if self.holds_features(table) and not table.is_long]
         if not self.sources and not all(table.columns for table in shared):
             raise ValueError("features and votes are one file. List its rule columns in data.sources.")
-        if all(table.optional for table in self.vote_tables):
+        if self.vote_tables and all(table.optional for table in self.vote_tables):
             raise ValueError("every table of votes is optional. A day must wait for at least one.")
         origins = {table.origin for table in [*self.feature_tables, *self.vote_tables]}
         if self.id == ROW_NUMBER and len(origins) > 1:
@@ -141,7 +141,7 @@ class Data(Section):
 
     @property
     def vote_tables(self) -> list[VoteTable]:
-        return [VoteTable(path=self.votes)] if isinstance(self.votes, str) else self.votes
+        return [VoteTable(path=self.votes)] if isinstance(self.votes, str) else self.votes or []
 
     @property
     def gold_table(self) -> GoldTable | None:

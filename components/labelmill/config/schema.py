@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, create_model, field_validator, model_va
 from labelmill.config.data import ROW_NUMBER as ROW_NUMBER
 from labelmill.config.data import Data
 from labelmill.config.methods import BASELINES
+from labelmill.config.rules import Rule
 from labelmill.config.section import Section
 from labelmill_serving import Repository
 from labelmill_serving.columns import KINDS, Kind
@@ -120,6 +121,7 @@ class Config(Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     store: str = ".labelmill"
     data: Data
+    rules: list[Rule] = []
     columns: Columns = Columns()
     validation: Validation = Validation()
     train: Train = Train()
