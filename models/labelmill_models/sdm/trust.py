@@ -24,6 +24,7 @@ FLOOR = 0.01  # the least weight
 RULE_R2 = 0.005  # a source is half a rule if the features explain this much of where it votes
 LIKE_ROWS = 0.5  # the share of the evidence that comes from rows with like features
 BROAD = 0.15  # a rule is half broad if its votes for a class cover this share of the rows
+USUAL_SIZE = 2.5  # a rule is broad too, as it grows past this many times the median rule's votes
 DESIGN_EFFECT = 60  # this many votes of a narrow rule are as much evidence as one on a random row
 SOURCE_VARIANCE = 0.225  # the prior's, of a source's agreement over the typical one
 CLASS_VARIANCE = 0.025  # and of one class's, about its source's
@@ -123,7 +124,12 @@ def _measure_agreement(sample: _Sample, by_panel: np.ndarray, unvoted: str) -> A
 
 def _doubt_narrow_rules(sample: _Sample, agreement: Agreement) -> Agreement:
     """A narrow rule's rows are all of one kind, on which the other rules may all be wrong in one way."""
-    return agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * sample.is_rule * sample.narrowness))
+    narrowness = sample.narrowness.copy()
+    for label, counts in enumerate(sample.counts):
+        if counts.any():
+            median = np.quantile(counts, 0.5, weights=(counts > 0) / sample.families.copies, method="inverted_cdf")
+            narrowness[label] /= np.maximum(counts / (USUAL_SIZE * median), 1)
+    return agreement._replace(variance=agreement.variance * (1 + DESIGN_EFFECT * sample.is_rule * narrowness))
 
 
 def _weigh(sample: _Sample, agreement: Agreement) -> np.ndarray:
