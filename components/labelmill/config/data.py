@@ -114,8 +114,6 @@ class Data(Section):
         shared = [table for table in self.vote_tables if self.holds_features(table) and not table.is_long]
         if not self.sources and not all(table.columns for table in shared):
             raise ValueError("features and votes are one file. List its rule columns in data.sources.")
-        if self.vote_tables and all(table.optional for table in self.vote_tables):
-            raise ValueError("every table of votes is optional. A day must wait for at least one.")
         origins = {table.origin for table in [*self.feature_tables, *self.vote_tables]}
         if self.id == ROW_NUMBER and len(origins) > 1:
             raise ValueError(f"the id {ROW_NUMBER!r} only suits one table of features and votes. Name an id column.")

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr, create_model, field_validator, model_validator
+from pydantic import Discriminator, Field, PrivateAttr, Tag, create_model, field_validator, model_validator
 
+from labelmill.config.data import PATH, TABLES, Data
 from labelmill.config.data import ROW_NUMBER as ROW_NUMBER
-from labelmill.config.data import Data
 from labelmill.config.methods import BASELINES
-from labelmill.config.rules import Rule
+from labelmill.config.rules import EXAMPLE, Rule, RuleList, check_rules
 from labelmill.config.section import Section
+from labelmill.config.yaml_files import read_rules
 from labelmill_serving import Repository
 from labelmill_serving.columns import KINDS, Kind
 
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
     _KindLists = Section
 else:
     _KindLists = create_model("KindLists", __base__=Section, **dict.fromkeys(KINDS, (list[str], [])))
+
+PathOrRules = Annotated[
+    Annotated[str, Field(min_length=1), Tag(PATH)] | Annotated[RuleList, Tag(TABLES)],
+    Discriminator(lambda value: PATH if isinstance(value, str) else TABLES),
+]
 
 
 class Columns(_KindLists):
@@ -121,7 +127,7 @@ class Config(Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     store: str = ".labelmill"
     data: Data
-    rules: list[Rule] = []
+    rules: PathOrRules = []
     columns: Columns = Columns()
     validation: Validation = Validation()
     train: Train = Train()
@@ -133,6 +139,7 @@ class Config(Section):
     kubernetes: Kubernetes | None = None
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _rule_files: dict[str, list[Rule]] = PrivateAttr(default_factory=dict)  # each is read once, as the config is
 
     @field_validator("name")
     @classmethod
@@ -150,6 +157,35 @@ class Config(Section):
         if "://" in store:
             raise ValueError(f"got the URL {store!r}. The store needs locks and renames: name a folder.")
         return store
+
+    @model_validator(mode="after")
+    def _has_sources(self) -> Self:
+        tables = self.data.vote_tables
+        if not tables and "rules" not in self.model_fields_set:
+            raise ValueError(
+                f"data.votes is required, unless there are rules. Name a table of votes, or add rules: [{EXAMPLE}]."
+            )
+        if tables and not self.rules and all(table.optional for table in tables):
+            raise ValueError("data: every table of votes is optional. A day must wait for at least one.")
+        if isinstance(self.rules, list):
+            check_rules(self.rules, self.data.classes)
+        return self
+
+    def all_rules(self) -> list[Rule]:
+        """The entries of `rules`, whether it is a list or a file's path. No Python file is imported."""
+        if isinstance(self.rules, list):
+            return self.rules
+        if self.rules not in self._rule_files:
+            self._rule_files[self.rules] = read_rules(self._folder / Path(self.rules).expanduser(), self.data.classes)
+        return self._rule_files[self.rules]
+
+    def rules_in_use(self) -> list[Rule]:
+        """Those of `all_rules` that count. The functions in a Python file have no names until it is imported."""
+        return [rule for rule in self.all_rules() if not rule.name or self.uses_rule(rule.name)]
+
+    def uses_rule(self, name: str) -> bool:
+        """Whether one of the config's rules counts. Where there are tables of votes, data.sources is about those."""
+        return not self.data.is_retired(name) if self.data.vote_tables else self.data.is_in_use(name)
 
     @property
     def folder(self) -> Path:

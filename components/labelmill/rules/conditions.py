@@ -1,0 +1,145 @@
+"""Rules that are SQL conditions. DuckDB runs each on the columns that it names, and on nothing else."""
+
+import json
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from labelmill.config.rules import Rule
+from labelmill.rules.columns import Columns, MissingColumnError, RuleError
+
+RULE_SECONDS = 20.0
+SECONDS_PER_ROW = 0.001
+SEALED: dict[str, Any] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    "threads": 1,
+}
+# They read the machine or the clock, or act on it. The same row must always get the same vote.
+NOT_OF_THE_ROW = {
+    *("current_setting", "getenv", "getvariable", "write_log", "sleep_ms", "setseed", "json_serialize_plan"),
+    *("random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"),
+    *("now", "today", "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"),
+    *("get_current_time", "get_current_timestamp", "transaction_timestamp"),
+    *("current_localtime", "current_localtimestamp"),
+}
+NOT_ALLOWED = {"SUBQUERY": "a subquery", "WINDOW": "a window function", "STAR": "a *", "PARAMETER": "a parameter"}
+ROW = "#position"  # the column that keeps the table from being empty
+
+
+def meets_condition(rule: Rule, columns: Columns) -> np.ndarray:
+    """Whether the condition is true of each row. Null is not."""
+    with duckdb.connect(config=SEALED) as database:
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET lock_configuration = true")
+        names = _names_in(rule, database)
+        found = {name: column for name in names if (column := columns.find(name))}
+        table = pa.table({ROW: np.arange(len(columns))} | {name: columns.typed(name) for name in found.values()})
+        try:
+            return _evaluate(rule, database, table)
+        except duckdb.InterruptException:
+            raise RuleError(
+                f"the rule {rule.name!r} used its {_budget(table):.0f} s on {columns.where}, and was stopped. "
+                "Write a simpler condition."
+            ) from None
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            for name in names:
+                if name not in found and f'"{name.partition(".")[0]}"' in _cause(error):
+                    raise _missing(rule, name, columns) from None
+            types = database.from_arrow(table.drop_columns(ROW)).types if found else []
+            each = [f"{name!r} is {kind}" for name, kind in zip(table.column_names[1:], types, strict=True)]
+            hint = f" Of its columns, {', '.join(each)}." if each else ""
+            raise RuleError(f"the rule {rule.name!r} does not fit {columns.where}: {_cause(error)}.{hint}") from None
+        except duckdb.Error as error:
+            row = columns.row(_first_failing_row(rule, database, table))
+            raise RuleError(f"the rule {rule.name!r} failed on {row}: {_cause(error)}.") from None
+
+
+def _names_in(rule: Rule, database: duckdb.DuckDBPyConnection) -> list[str]:
+    """The names that may be columns'. Anything but one expression of a row is refused."""
+
+    def parsed(expression: str) -> Any:
+        return json.loads(database.execute("SELECT json_serialize_sql(?)", [f"SELECT {expression}"]).fetchall()[0][0])
+
+    def refusal(what: str) -> RuleError:
+        return RuleError(f"the rule {rule.name!r} {what}. Write one condition on a row's columns, such as precip > 0.")
+
+    tree = parsed(str(rule.where))
+    if tree["error"] and tree["error_type"] == "parser":
+        raise refusal(f"is not valid SQL: {tree['error_message'].splitlines()[0]}")
+    if tree["error"] or len(tree["statements"]) != 1:
+        raise refusal("holds a further statement")
+    query = tree["statements"][0]["node"]
+    bare = parsed("1")["statements"][0]["node"]
+    if query | {"select_list": []} != bare | {"select_list": []} or len(query["select_list"]) != 1:
+        raise refusal("is more than one expression")
+    if alias := query["select_list"][0].get("alias"):
+        raise refusal(f"has a stray {alias!r} at its end")
+    names = []
+    for node in _nodes(query["select_list"]):
+        if node.get("class") in NOT_ALLOWED:
+            raise refusal(f"has {NOT_ALLOWED[node['class']]}")
+        name = node.get("function_name") or ".".join(node.get("column_names", []))
+        if name.lower() in NOT_OF_THE_ROW and (
+            "function_name" in node or name.lower().startswith(("current", "local"))
+        ):
+            raise refusal(f"uses {name}, which does not depend on the row")
+        if "column_names" in node:
+            names += [name, node["column_names"][0]]  # in meta.n, meta may be a struct
+    return list(dict.fromkeys(names))
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for branch in tree:
+            yield from _nodes(branch)
+
+
+def _evaluate(rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table) -> np.ndarray:
+    timer = threading.Timer(_budget(table), database.interrupt)
+    timer.start()
+    try:
+        condition = f"({str(rule.where).rstrip('; ')}\n)"  # it may end with a comment
+        database.register("day", table)
+        kind = str(database.sql(f"SELECT {condition} FROM day").types[0])
+        if kind not in ("BOOLEAN", '"NULL"', "NULL"):
+            raise RuleError(f"the rule {rule.name!r} gives {kind}, not true or false. Compare it, as in precip > 0.")
+        rows = database.sql(f'SELECT "{ROW}" FROM day WHERE {condition}').to_arrow_table()
+    finally:
+        timer.cancel()
+    return np.isin(table[ROW].to_numpy(), rows[ROW].to_numpy())
+
+
+def _budget(table: pa.Table) -> float:
+    return RULE_SECONDS + SECONDS_PER_ROW * len(table)
+
+
+def _first_failing_row(rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table) -> int:
+    """By halving, since DuckDB's errors do not say."""
+    while len(table) > 1:
+        half = len(table) // 2
+        try:
+            _evaluate(rule, database, table.slice(0, half))
+            table = table.slice(half)
+        except duckdb.Error:
+            table = table.slice(0, half)
+    return table[ROW][0].as_py()
+
+
+def _missing(rule: Rule, name: str, columns: Columns) -> RuleError:
+    if f'"{name}"' in str(rule.where):
+        return MissingColumnError(str(rule.name), name, columns, " (in SQL, text takes single quotes)")
+    return MissingColumnError(str(rule.name), name, columns)
+
+
+def _cause(error: duckdb.Error) -> str:
+    return str(error).splitlines()[0].split("Error: ", 1)[-1].rstrip(".!")
