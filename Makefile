@@ -21,10 +21,15 @@ demo: install
 	$(BIN)/uv pip install --quiet --python .venv/kserve/bin/python -r tests/kserve/requirements.txt
 	touch $@
 
-test: install .venv/kserve/installed
+# Users' labelling functions are tested with the real Snorkel. They need none of its dependencies that we lack.
+.venv/snorkel/installed: Makefile | .venv/installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target .venv/snorkel snorkel==0.10.0
+	touch $@
+
+test: install .venv/kserve/installed .venv/snorkel/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-test-unit: install
+test-unit: install .venv/snorkel/installed
 	$(BIN)/pytest tests/unit
 
 test-slow: install

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -75,6 +77,15 @@ def four_classes(shared):
     project = Project(folder / "project")
     project.outcomes = json.loads((folder / "outcomes.json").read_text())
     return project
+
+
+@pytest.fixture
+def snorkel(monkeypatch):
+    """Makes the real Snorkel importable, from the folder that `make test` installs it in."""
+    folder = Path(sys.prefix) / "snorkel"
+    if not folder.exists():
+        (pytest.fail if os.environ.get("LABELMILL_NEED_TOOLS") else pytest.skip)("run `make test` to install Snorkel")
+    monkeypatch.syspath_prepend(folder)
 
 
 @pytest.fixture

@@ -23,6 +23,10 @@ class UnreachableError(InputError):
     """The input did not answer, or is still being written, so trying again later may work."""
 
 
+class NoVotesError(InputError):
+    """The config's rules, as they are now, vote on none of a day's rows."""
+
+
 class StepError(RuntimeError):
     """A step failed for a known reason that is not the input's fault."""
 

@@ -187,6 +187,13 @@ class Config(Section):
         """Whether one of the config's rules counts. Where there are tables of votes, data.sources is about those."""
         return not self.data.is_retired(name) if self.data.vote_tables else self.data.is_in_use(name)
 
+    def is_retired_column(self, name: str) -> bool:
+        """Whether a column holds a retired source's votes. A rule of the config may only be named after a feature."""
+        if not self.data.is_retired(name):
+            return False
+        named = {rule.name.casefold() for rule in self.all_rules() if rule.name}
+        return self.data.has_rules_among_features or name.casefold() not in named
+
     @property
     def folder(self) -> Path:
         """What the paths in the config are relative to."""

@@ -6,7 +6,7 @@ import logging
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
-from labelmill.errors import need_extras
+from labelmill.errors import NoVotesError, need_extras
 from labelmill.integrations.tensorflow import start_tensorflow
 from labelmill.pipeline.graph import plan
 from labelmill.pipeline.validation import validate
@@ -61,8 +61,12 @@ def catch_up(config: Config, date: dt.date | str) -> None:
     for back in range(config.data.window_days - 1, 0, -1):
         day = last - dt.timedelta(back)
         if config.data.has_days and day not in excluded and not missing_inputs(config, day):
-            ingest(config, day)
-            verdict = validate(config, day).result
+            ingest(config, day, catching_up=True)
+            try:
+                verdict = validate(config, day).result
+            except NoVotesError as error:
+                log.warning("%s is left out: %s", day, error)
+                continue
             if verdict.blocking:
                 log.warning("%s is blocked, and left out. %s", day, verdict.reason)
 

@@ -6,7 +6,8 @@ import math
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
-from labelmill.steps.ingest.step import ingest
+from labelmill.rules.rule_set import RuleSet
+from labelmill.steps.ingest.step import could_add_ignored_columns, ingest
 from labelmill.steps.validate import step
 from labelmill.store.calendar import calendar, stored_day
 from labelmill.store.day import INGEST
@@ -60,7 +61,11 @@ def _validate_alone(config: Config, date: dt.date, quiet: bool) -> Output[Verdic
 
 
 def _repair_earlier_days(config: Config, date: dt.date) -> None:
-    """Rebuild the days whose files are damaged, and validate those that were ingested since their last verdict."""
+    """Rebuild the days whose files are damaged, and validate those that were ingested since their last verdict.
+
+    So too a day whose votes were blocked under other rules than the config has now.
+    """
+    rules = RuleSet(config)
     has_gold = config.data.gold or stored_days(config, AREA)  # a label may be for a row of any day
     reach = math.inf if has_gold else config.data.window_days
     excluded = excluded_days(config)
@@ -73,8 +78,13 @@ def _repair_earlier_days(config: Config, date: dt.date) -> None:
             log.warning("The stored files of %s are damaged. Rebuilding them.", day)
         if rows_damaged:
             _ingest_again(config, day)
+        elif (date - day).days < config.data.window_days and could_add_ignored_columns(config, day):
+            _add_ignored_columns(config, day)
         stored = stored_day(config, day)
-        if stored and (damaged or stored.verdict is None):
+        if stored is None:
+            continue
+        verdict = stored.verdict
+        if damaged or verdict is None or (stored.standing == "votes_blocked" and verdict.rules != rules.versions):
             _validate_earlier(config, day)
 
 
@@ -94,6 +104,13 @@ def _ingest_again(config: Config, day: dt.date) -> None:
     except InputError as error:
         remedy = f"To go on without that day, delete {day_folder(config, day)}."
         raise InputError(f"the stored copy of {day} is damaged, and {error} {remedy}") from error
+
+
+def _add_ignored_columns(config: Config, day: dt.date) -> None:
+    try:
+        ingest(config, day)
+    except InputError as error:
+        log.warning("%s stays without its ignored columns, since it cannot be read again: %s", day, error)
 
 
 def _record_block(config: Config, date: dt.date, output: Output[Verdict]) -> None:

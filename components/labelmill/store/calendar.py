@@ -1,6 +1,7 @@
 """Every day that the store has rows of, and what those rows are good for."""
 
 import datetime as dt
+import itertools
 from typing import NamedTuple
 
 from labelmill.config import Config
@@ -10,6 +11,9 @@ from labelmill.store.exclusions import excluded_days
 from labelmill.store.ledger import AREA, LABELLED_ROWS, Standing
 from labelmill.store.slots import stored_days
 from labelmill.store.verdict import COLLAPSED, INVERTED, VALIDATE, Finding, Verdict
+from labelmill_serving.columns import Kind
+
+RECENT_DAYS = 7
 
 
 class StoredDay(NamedTuple):
@@ -26,7 +30,10 @@ def standing_of(blocking: list[Finding]) -> Standing:
 
 
 def calendar(config: Config, before: dt.date = dt.date.max) -> list[StoredDay]:
-    """Oldest first. A day that awaits validation counts as blocked. Votes are at the config's classes' positions."""
+    """Oldest first. A day that awaits validation counts as blocked. Votes are at the config's classes' positions.
+
+    The days have the votes of their files alone. `rule_votes` has those of the config's rules.
+    """
     classes = ClassMap.of(config)
     days = {}
     for date in stored_days(config, AREA):
@@ -50,3 +57,22 @@ def stored_day(config: Config, date: dt.date) -> StoredDay | None:
     if validated is None or validated.result.window[date] != ingested.fingerprint:
         return StoredDay(day, "blocked", ingested.fingerprint)
     return StoredDay(day, standing_of(validated.result.blocking), ingested.fingerprint, validated.result)
+
+
+def recent_days(config: Config, before: dt.date) -> list[StoredDay]:
+    dates = [other for other in stored_days(config) if other < before][-RECENT_DAYS:]
+    return [stored for other in dates if (stored := stored_day(config, other))]
+
+
+def kept_kinds(config: Config, date: dt.date) -> dict[str, Kind]:
+    """The kinds to read the day's values by: the latest day's before it, or for a first day, the next one's."""
+    later = (stored_day(config, other) for other in stored_days(config) if other > date)
+    for stored in itertools.chain(reversed(recent_days(config, date)), later):
+        if stored and stored.standing == "passed" and stored.verdict:
+            return stored.verdict.kinds
+    return {}
+
+
+def is_past(config: Config, date: dt.date) -> bool:
+    """Whether a later day has been ingested."""
+    return any(INGEST.find(config, other) for other in stored_days(config) if other > date)

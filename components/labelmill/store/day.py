@@ -16,8 +16,11 @@ from labelmill.metrics.shares import Share
 from labelmill.store.classes import ClassMap, moved
 from labelmill.store.feature_file import FeatureFile
 from labelmill.store.slots import Slot
+from labelmill.tables import by_name
 
 CELLS_AT_ONCE = 4_000_000
+IGNORED_FILE = "ignored.parquet"
+RULES_FILE = "rules.parquet"
 GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date32()})
 
 
@@ -67,6 +70,7 @@ class Ingested(BaseModel):
     rows: int
     voted_rows: int
     columns: list[str]
+    ignored: list[str] | None = None  # the columns that only the config's rules may read, if they were kept
     sources: dict[str, Tally]
     gold: Tally
     classes: list[str] = []  # what the positions in its files stand for; two classes may have no names
@@ -78,6 +82,13 @@ class Ingested(BaseModel):
 INGEST = Slot("ingest", Ingested, "ingest")
 
 
+def with_rule_tallies(from_files: dict[str, Tally], applied: dict[str, Tally]) -> dict[str, Tally]:
+    """A rule of the config takes the place of a file's source that has its name, if it could be `applied`."""
+    taken = {name.casefold() for name in applied}
+    sources = {name: tally for name, tally in from_files.items() if name.casefold() not in taken} | applied
+    return {name: sources[name] for name in sorted(sources, key=by_name)}
+
+
 @dataclass(frozen=True)
 class Day:
     """One day's stored rows: their `date`, the `folder` of Parquet files, and ingest's `summary` of them."""
@@ -87,13 +98,18 @@ class Day:
     summary: Ingested
     stored: Ingested | None = None  # the summary as it was written, if the day is read under other classes
     places: tuple[int, ...] = ()  # then the position of each stored class, or -1 if it has none
+    rules_folder: Path | None = None  # where the votes of the config's rules are
+    rules: frozenset[str] = frozenset()  # the sources whose votes those are
 
     @cached_property
     def keys(self) -> np.ndarray:
         return pq.read_table(self.folder / "rows.parquet", columns=["key"])["key"].to_numpy()
 
     def under(self, classes: ClassMap) -> "Day":
-        """The day with its votes at these classes' positions. A vote for any other class is no vote."""
+        """The day with its votes at these classes' positions. A vote for any other class is no vote.
+
+        The config's rules are left out, since they are applied anew under other classes.
+        """
         stored = self.stored or self.summary
         if stored.classes == classes.names:
             return Day(self.date, self.folder, stored)
@@ -111,11 +127,22 @@ class Day:
             summary.voted_rows = int((day.votes(list(summary.sources)) >= 0).any(axis=1).sum())
         return day
 
+    def with_rules(self, folder: Path, tallies: dict[str, Tally]) -> "Day":
+        """The day with the votes of the config's rules, which are at the positions of the summary's classes."""
+        sources = with_rule_tallies(self.summary.sources, tallies)
+        soft = [name for name in self.summary.soft if name not in tallies]
+        summary = self.summary.model_copy(update={"sources": sources, "soft": soft})
+        stored = self.stored or self.summary
+        day = replace(self, summary=summary, stored=stored, rules_folder=folder, rules=frozenset(tallies))
+        summary.voted_rows = int((day.votes(list(sources)) >= 0).any(axis=1).sum())
+        return day
+
     def lost_votes(self) -> dict[str, int]:
         """How many of the stored votes are for each class that the day is not read under, by its name."""
-        if self.stored is None:
+        if self.stored is None or not self.places:
             return {}
-        counts = sum((self.stored.sources[name] for name in self.summary.sources), Tally()).counts(len(self.places))
+        from_files = [self.stored.sources[name] for name in self.summary.sources if name not in self.rules]
+        counts = sum(from_files, Tally()).counts(len(self.places))
         each = zip(self.stored.classes or UNNAMED, self.places, counts.tolist(), strict=True)
         return {name: count for name, place, count in each if place < 0 and count}
 
@@ -155,15 +182,23 @@ class Day:
             table = file.read(names[start : start + at_once], list(range(len(file.group_sizes))))
             yield from zip(table.column_names, table.columns, strict=True)
 
+    def column(self, name: str) -> pa.ChunkedArray:
+        """One of the summary's `columns`, or of its `ignored` ones."""
+        file = FeatureFile(self.folder / ("features.parquet" if name in self.summary.columns else IGNORED_FILE))
+        return file.read([name], list(range(len(file.group_sizes))))[name]
+
     def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
         """Classes' positions, or -1, with the named sources as columns. One that the day lacks is silent."""
         table = pq.ParquetFile(self.folder / "votes.parquet").read()
+        of_rules = pq.ParquetFile(self.rules_folder / RULES_FILE).read() if self.rules_folder else table
         matrix = np.full((self.summary.rows if rows is None else len(rows), len(sources)), -1, np.int8)
         for position, name in enumerate(sources):
             if name in self.summary.sources:
-                votes = table[name].to_numpy()
+                votes = (of_rules if name in self.rules else table)[name].to_numpy()
+                if self.places and name not in self.rules:
+                    votes = moved(votes, np.array(self.places))
                 matrix[:, position] = votes if rows is None else votes[rows]
-        return moved(matrix, np.array(self.places)) if self.places else matrix
+        return matrix
 
     def soft(self, source: str, rows: np.ndarray) -> np.ndarray:
         """A source's probabilities of positive, or NaN where it gave none."""

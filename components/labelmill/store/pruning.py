@@ -1,6 +1,7 @@
 """Keeps the store from growing without end. No label is lost to it, and no labelled row."""
 
 import datetime as dt
+import functools
 import shutil
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,14 @@ import pyarrow.parquet as pq
 
 from labelmill.config import Config
 from labelmill.store.calendar import StoredDay, calendar
-from labelmill.store.day import INGEST, Day, Tally
+from labelmill.store.day import IGNORED_FILE, INGEST, Day, Tally
 from labelmill.store.encoded import ENCODE, ENCODER
 from labelmill.store.evaluation import EVALUATE
 from labelmill.store.fingerprints import digest
 from labelmill.store.keys import positions
 from labelmill.store.labels import Labels
-from labelmill.store.ledger import ARRIVALS, LABELLED_ROWS, LabelledRows, adopt_days_gold, arrivals, labels_of
+from labelmill.store.ledger import AREA, ARRIVALS, LABELLED_ROWS, LabelledRows, adopt_days_gold, arrivals, labels_of
+from labelmill.store.rule_votes import Cast, RuleVotes, read_votes
 from labelmill.store.slots import Slot, day_folder, stored_days
 from labelmill.store.snapshots import prune_snapshots
 from labelmill.store.trained import DISTILL, EXPORT, FAILED, TRAIN
@@ -55,6 +57,17 @@ def prune(config: Config, date: dt.date) -> None:
         ENCODE.discard(config, day)
     config.repository.prune(KEPT_CANDIDATES, KEPT_DEPLOYMENTS)
     prune_snapshots(config)
+    if config.rules:
+        _prune_rule_votes(config)
+
+
+def _prune_rule_votes(config: Config) -> None:
+    """Each edit of the rules leaves a set of votes on every day in use."""
+    verdicts = [VALIDATE.find(config, day) for day in stored_days(config)]
+    in_use = {digest(verdict.result.rules): verdict.result.rules for verdict in verdicts if verdict}
+    for day in {*stored_days(config), *stored_days(config, AREA)}:
+        if sets := RuleVotes.on(config, day):
+            sets.prune(in_use.values())
 
 
 def _retention_on(config: Config, date: dt.date) -> int:
@@ -87,22 +100,32 @@ def _keep_rows(config: Config, stored: StoredDay, keys: np.ndarray) -> None:
     # As the day was stored, so that a class that is not declared now keeps its votes.
     day = Day(stored.day.date, stored.day.folder, stored.day.stored or stored.day.summary)
 
+    rows = positions(keys, day.keys)
+
     def write(folder: Path) -> LabelledRows:
-        rows = positions(keys, day.keys)
         sources = list(day.summary.sources)
         votes = day.votes(sources, rows)
         pq.write_table(pa.table({"id": day.ids().take(rows), "key": keys}), folder / "rows.parquet")
         pq.write_table(day.features(day.summary.columns, rows), folder / "features.parquet")
         pq.write_table(pa.table(dict(zip(sources, votes.T, strict=True))), folder / "votes.parquet")
+        if day.summary.ignored:
+            pq.write_table(pq.ParquetFile(day.folder / IGNORED_FILE).read().take(rows), folder / IGNORED_FILE)
         return LabelledRows(
             content=day.summary.content,
             rows=len(rows),
             voted_rows=int((votes >= 0).any(axis=1).sum()),
             columns=day.summary.columns,
+            ignored=day.summary.ignored,
             sources={name: Tally.of(cast) for name, cast in zip(sources, votes.T, strict=True)},
             gold=Tally(),
             classes=day.summary.classes,
             standing=stored.standing,
         )
 
-    LABELLED_ROWS.produce(config, day.date, digest(stored.ingest, stored.standing, keys.tolist()), write, quiet=True)
+    key = digest(stored.ingest, stored.standing, keys.tolist())
+    LABELLED_ROWS.produce(config, day.date, key, write, quiet=True)
+    kept = RuleVotes(config, day.date, AREA, key)
+    for output in reversed(list(RuleVotes(config, day.date, INGEST.area, str(stored.ingest)).newest_first())):
+        applied = output.result
+        votes = {name: cast[rows] for name, cast in read_votes(output, list(applied.sources)).items()}
+        kept.produce(applied.rules, applied.classes, functools.partial(Cast, votes, applied.lacking))

@@ -18,7 +18,9 @@ from labelmill.store.classes import ClassMap, moved
 from labelmill.store.day import INGEST, Day, Tally
 from labelmill.store.keys import set_aside
 from labelmill.store.rows import Rows
+from labelmill.store.rule_votes import RuleVersions, stored_votes, with_votes
 from labelmill.store.trained import DISTILL, EXPORT, Learned
+from labelmill.store.verdict import VALIDATE
 from labelmill_serving.errors import DamagedError
 from labelmill_serving.repository import Metadata
 from labelmill_serving.repository.files import Document, publish_folder, sha256
@@ -35,6 +37,7 @@ class SnapshotRecord(Document):
     sources: list[str]
     classes: list[str] = []  # that the votes and `last_day` are positions in; `learned` has the version's own
     since: dict[str, dt.date]
+    rules: RuleVersions = {}  # those of the sources that were the config's rules
     last_day: dict[str, Tally]  # the votes on the window's last day
     last_day_rows: int
     learned: dict[str, Learned]
@@ -52,7 +55,9 @@ class Snapshot:
     dates: np.ndarray
 
 
-def take_snapshot(config: Config, metadata: Metadata, days: list[Day], since: dict[str, dt.date]) -> Snapshot:
+def take_snapshot(
+    config: Config, metadata: Metadata, days: list[Day], since: dict[str, dt.date], rules: RuleVersions
+) -> Snapshot:
     sources = list(metadata.source_weights)
     rows = Rows.of(days)
     cells_in_a_row = max(len(sources), sum(column.width or 0 for column in metadata.columns))
@@ -65,6 +70,7 @@ def take_snapshot(config: Config, metadata: Metadata, days: list[Day], since: di
         sources=sources,
         classes=days[-1].summary.classes,
         since=since,
+        rules=rules,
         last_day=days[-1].summary.sources,
         last_day_rows=days[-1].summary.rows,
         learned=student.result.learned if student and is_its_student else {},
@@ -111,11 +117,14 @@ def snapshot_of(config: Config, version: str) -> Snapshot | None:
     if snapshot := stored_snapshot(config, version):
         return _under(snapshot, classes)
     metadata = config.repository.metadata(version)
+    validated = VALIDATE.find(config, metadata.date)
+    rules = validated.result.rules if validated and validated.result.classes.names == classes.names else {}
     days = []
     for date in metadata.trained_days:
         if (ingested := INGEST.find(config, date)) and not INGEST.damaged(config, date):
-            days.append(Day(date, ingested.folder, ingested.result).under(classes))
-    return take_snapshot(config, metadata, days, since={}) if days else None
+            day = Day(date, ingested.folder, ingested.result).under(classes)
+            days.append(with_votes(day, stored_votes(config, date, rules)))
+    return take_snapshot(config, metadata, days, since={}, rules=rules) if days else None
 
 
 def _under(snapshot: Snapshot, classes: ClassMap) -> Snapshot:

@@ -11,6 +11,7 @@ from labelmill.store.classes import ClassMap
 from labelmill.store.day import INGEST
 from labelmill.store.exclusions import excluded_days
 from labelmill.store.fingerprints import digest
+from labelmill.store.rule_votes import RuleVersions
 from labelmill.store.slots import Output, Slot
 from labelmill_serving.columns import Kind
 
@@ -81,6 +82,7 @@ class Verdict(BaseModel):
     left_out: dict[dt.date, str] = {}  # stored days of the window's span that are not in it, and why
     muted: dict[dt.date, list[str]] = {}  # the sources whose stored votes do not count, by day
     since: dict[str, dt.date] = {}  # from when a source's votes count: declared, or by an accepted inversion
+    rules: RuleVersions = {}  # the config's rules that count, as they were applied to every day in use
     known_sources: list[str] = []  # every source that the project has had so far
     retention_days: int | None = None  # how far back the settings of this run need the store to reach
     gold: GoldUse | None = None  # release 0.1.0 had no ledger
@@ -110,7 +112,8 @@ class Verdict(BaseModel):
         further = [self.gold_key, self.muted] if self.gold_key or self.muted else []
         columns = [self.declared, self.widths] if self.declared or self.widths else []
         classes = [self.classes] if self.classes != ClassMap() else []
-        return digest(self.window, self.older, self.kinds, *further, *columns, *classes)
+        rules = [self.rules] if self.rules else []
+        return digest(self.window, self.older, self.kinds, *further, *columns, *classes, *rules)
 
     @property
     def reason(self) -> str:

@@ -12,6 +12,7 @@ from labelmill.store.keys import positions, set_aside
 from labelmill.store.labels import Labels, Purpose
 from labelmill.store.ledger import LABELLED_ROWS, in_ledger_form
 from labelmill.store.rows import Rows
+from labelmill.store.rule_votes import RuleVotes, stored_votes, with_votes
 from labelmill.store.verdict import GOLD_FILE, VALIDATE, Verdict
 from labelmill.tables import by_name
 from labelmill_serving.repository.history import Metric
@@ -109,10 +110,27 @@ def open_window(config: Config, verdict: Verdict, exact: bool = True) -> Window:
     labels = labels.matched(days + other)
     labels = labels[~np.isnat(labels.date)].latest_of_each_row()
 
-    def counted(some: list[Day]) -> list[Day]:
-        return [day.under(verdict.classes).without(verdict.muted.get(day.date, [])) for day in some]
+    def counted(some: list[Day], exact: bool) -> list[Day]:
+        ruled = [_with_rules(config, verdict, day.under(verdict.classes), exact) for day in some]
+        return [day.without(verdict.muted.get(day.date, [])) for day in ruled]
 
-    return Window(counted(days), counted(other), labels)
+    return Window(counted(days, exact), counted(other, exact=False), labels)
+
+
+def _with_rules(config: Config, verdict: Verdict, day: Day, exact: bool) -> Day:
+    if not verdict.rules:
+        return day
+    if output := stored_votes(config, day.date, verdict.rules):
+        return with_votes(day, output)
+    if exact:
+        raise VALIDATE.out_of_date(verdict.date)
+    # The day has been ingested again since. The latest votes of the same rules stand in.
+    sets = RuleVotes.on(config, day.date)
+    for output in sets.newest_first() if sets else []:
+        if output.result.classes == verdict.classes.names:
+            tallies = {name: tally for name, tally in output.result.sources.items() if name in verdict.rules}
+            return day.with_rules(output.folder, tallies)
+    return day
 
 
 def _other_days(config: Config, dates: set[dt.date]) -> list[Day]:

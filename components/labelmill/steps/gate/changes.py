@@ -6,10 +6,12 @@ import numpy as np
 
 from labelmill.config import Config
 from labelmill.metrics.shares import Share, differ, doubled_or_halved
+from labelmill.store.classes import moved
 from labelmill.store.day import Tally
 from labelmill.store.evaluation import Change
 from labelmill.store.exclusions import excluded_days
 from labelmill.store.rows import identities
+from labelmill.store.rule_votes import read_votes, stored_votes
 from labelmill.store.snapshots import Snapshot
 from labelmill.store.verdict import Verdict
 from labelmill.store.window import Window
@@ -48,15 +50,23 @@ def changes_since(
 ) -> list[Change]:
     known = list(metadata.source_weights)
     found = {name: "new" for name in window.sources if name not in known}
-    found |= {name: "retired" for name in known if not config.data.is_in_use(name)}
+    found |= {name: "retired" for name in known if not still_counts(name, config, snapshot, verdict, window)}
     edited = [name for name in known if _declared_edited(name, metadata, snapshot, verdict)]
     shifted = []
     if snapshot:
-        edited += _votes_differ(snapshot, metadata, window)
+        edited += _votes_differ(snapshot, metadata, window) + _edited_rules(config, snapshot, verdict, window)
         shifted = [name for name in known if not config.data.is_intermittent(name) and _shifted(name, snapshot, window)]
     found = dict.fromkeys(shifted, "shifted") | dict.fromkeys(edited, "edited") | found
     found |= {str(day): "excluded" for day in sorted(excluded_days(config) & set(metadata.trained_days))}
     return [Change.model_validate({"kind": kind, "subject": subject}) for subject, kind in found.items()]
+
+
+def still_counts(name: str, config: Config, snapshot: Snapshot | None, verdict: Verdict, window: Window) -> bool:
+    """Whether a source that a version knew is in use. To take a rule out of the config is to retire it."""
+    if name in verdict.rules:
+        return True
+    was_a_rule = snapshot is not None and name in snapshot.record.rules
+    return config.data.is_in_use(name) and (not was_a_rule or name in window.sources)
 
 
 def is_slight(changes: list[Change], snapshot: Snapshot | None, window: Window) -> bool:
@@ -78,6 +88,31 @@ def _declared_edited(name: str, metadata: Metadata, snapshot: Snapshot | None, v
     since = verdict.since.get(name)
     known_since = snapshot.record.since.get(name) if snapshot else None
     return since is not None and since != known_since and since > min(metadata.trained_days)
+
+
+def _edited_rules(config: Config, snapshot: Snapshot, verdict: Verdict, window: Window) -> list[str]:
+    """The config's rules whose text has changed, or whose votes have, as by an edit to a file that they read.
+
+    So has a source that has moved between the files and the config.
+    """
+    then = snapshot.record.rules
+    now = verdict.rules
+    edited = []
+    in_doubt = []
+    for name in snapshot.record.sources:
+        if (name in then) != (name in now) or (name in now and then[name].logic != now[name].logic):
+            edited.append(name)
+        elif name in now and then[name].key != now[name].key:
+            in_doubt.append(name)
+    for day in window.days if in_doubt else []:
+        if before := stored_votes(config, day.date, then):
+            places = verdict.classes.places(before.result.classes)
+            names = [name for name in in_doubt if name in before.result.sources and name in day.summary.sources]
+            old = read_votes(before, names)
+            for name, new in zip(names, day.votes(names).T, strict=True):
+                if (moved(old[name], places) != new).any():
+                    edited.append(name)
+    return edited
 
 
 def _votes_differ(snapshot: Snapshot, metadata: Metadata, window: Window) -> list[str]:

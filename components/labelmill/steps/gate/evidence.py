@@ -9,7 +9,7 @@ from labelmill.config import Config
 from labelmill.metrics.auc import auc, interval, rank_correlation
 from labelmill.metrics.majority import plain_vote
 from labelmill.metrics.shift import shift
-from labelmill.steps.gate.changes import baseline_of, changes_since, is_slight
+from labelmill.steps.gate.changes import baseline_of, changes_since, is_slight, still_counts
 from labelmill.steps.gate.classes import judged_among
 from labelmill.store.evaluation import MIN_VOTED, Comparison, VoteEvidence
 from labelmill.store.exclusions import excluded_days
@@ -110,7 +110,8 @@ def gather_evidence(
         fixed.append(pair.compare(labels, "the votes of the unchanged sources", MIN_FIXED_ROWS))
     for version, snapshot in snapshots.items():
         if snapshot:
-            fixed.append(_compare_on_snapshot(config, verdict, candidate, version, snapshot, new, classes))
+            in_use = {name for name in snapshot.record.sources if still_counts(name, config, snapshot, verdict, window)}
+            fixed.append(_compare_on_snapshot(config, verdict, candidate, version, snapshot, in_use - new, classes))
     return VoteEvidence(
         today=pair.compare(_plain_vote(config, rows.votes(window.sources)), "today's votes"),
         fixed=[comparison for comparison in fixed if comparison],
@@ -154,11 +155,11 @@ def _compare_on_snapshot(
     candidate: Scorer,
     version: str,
     snapshot: Snapshot,
-    new: set[str],
+    judges: set[str],
     classes: list[int],
 ) -> Comparison | None:
-    """On the votes that a version was trained on, less those of new and retired sources and of excluded days."""
-    counts = [config.data.is_in_use(name) and name not in new for name in snapshot.record.sources]
+    """On the votes that a version was trained on, of the sources among `judges` and of days that are not excluded."""
+    counts = [name in judges for name in snapshot.record.sources]
     kept = ~np.isin(snapshot.dates, np.array(sorted(excluded_days(config)), "datetime64[D]"))
     if not (any(counts) and kept.any() and _has_columns(snapshot, candidate)):
         return None

@@ -77,7 +77,7 @@ def _keep_snapshot(config: Config, date: dt.date, version: str) -> None:
         if stored_snapshot(config, version) is None:
             verdict = passed_verdict(config, date).result
             days = open_window(config, verdict).days
-            snapshot = take_snapshot(config, config.repository.metadata(version), days, verdict.since)
+            snapshot = take_snapshot(config, config.repository.metadata(version), days, verdict.since, verdict.rules)
             save_snapshot(config, version, snapshot)
 
 

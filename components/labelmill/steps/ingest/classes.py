@@ -7,19 +7,25 @@ from labelmill_serving import InputError
 CHANCE = 1e-3
 
 
-def check_votes(day: Ingested, earlier: list[Ingested], unvoted: str, file: str) -> None:
+def check_votes(day: Ingested, earlier: list[Ingested], unvoted: str, file: str, has_rules: bool = False) -> None:
+    """`file` names where the votes came from. With `has_rules`, the config's own rules are among the sources."""
+    check = "See what each rule does with `labelmill rules`" if has_rules else "Check the rules' job"
+    if not day.voted_rows and has_rules:
+        raise InputError(f"{file} cast no votes: every source abstains on every row. {check}.")
     if not day.voted_rows:
-        raise InputError(f"{file} holds no votes: every source abstains on every row. Check the rules' job.")
+        raise InputError(f"{file} holds no votes: every source abstains on every row. {check}.")
     tally = all_votes(day, unvoted)
     before = sum((all_votes(other, unvoted) for other in earlier), Tally())
     if len(tally.seen) > 1 or is_plausible(tally, before):
         return
     if len(day.classes) > 2:
-        advice = "Check the rules' job, or add a rule that votes for another of data.classes."
+        advice = f"{check}, or add a rule that votes for another of data.classes."
     elif not tally.positive:
         advice = "Add a rule that votes positive; data.unvoted can only supply negatives."
     elif day.voted_rows == day.rows:
         advice = "No row is left for data.unvoted to count as negative: add a rule that votes negative."
+    elif has_rules:
+        advice = "Add a rule that votes negative. Or if a row with no votes is negative, set data.unvoted: negative."
     else:
         advice = (
             "If a row with no votes is negative, set data.unvoted: negative. "

@@ -29,12 +29,13 @@ class Features(NamedTuple):
     ids: pa.Array
     keys: np.ndarray
     columns: dict[str, pa.Array]  # all but the id, in the order of `ids`
+    ignored: dict[str, pa.Array] = {}
 
 
 def feature_inputs(config: Config, date: dt.date, kinds: dict[str, Kind]) -> list[Input]:
     """`kinds` has those that are known already. The config's own come first."""
     data = config.data
-    never_numbers = dict.fromkeys([*_dropped(config), *data.sources], FALLBACK)
+    never_numbers = dict.fromkeys([*_dropped(config), *_source_columns(config)], FALLBACK)
     kinds = kinds | never_numbers | config.columns.kinds()
     return [
         Input(config=config, table=table, date=date, keys=[table.id or data.id], kinds=kinds, guess_numbers=True)
@@ -55,7 +56,7 @@ def read_features(config: Config, inputs: list[Input], earlier: list[StoredDay],
     """The columns to store, by name."""
     file = " and ".join(source.name for source in inputs)
     named = config.columns.named() + config.report.slices
-    known = named + config.data.sources + (earlier[-1].day.summary.columns if earlier else [])
+    known = named + _source_columns(config) + (earlier[-1].day.summary.columns if earlier else [])
     features = join_features(inputs, known, faults)
     if features.ids[-1].as_py().lower() in ("total", "totals", "grand total", "sum"):
         faults.notes.append(f"{file}: the last row's id is {features.ids[-1].as_py()!r}. If it is a sum, remove it.")
@@ -69,7 +70,17 @@ def read_features(config: Config, inputs: list[Input], earlier: list[StoredDay],
             f"the config names the column {unknown[0]!r}, and {file} has no such column. "
             + (f"Did you mean {close[0]!r}?" if close else "Remove it from the config.")
         )
-    return features._replace(columns={name: features.columns[name] for name in names})
+    ignored = _for_rules_alone(config, inputs, [name for name in features.columns if name not in names])
+    return features._replace(
+        columns={name: features.columns[name] for name in names},
+        ignored={name: features.columns[name] for name in ignored},
+    )
+
+
+def keeps_ignored_columns(config: Config) -> bool:
+    """Any of them may be read by a rule that has yet to be written, when the day's files are gone."""
+    has_day_column = config.data.date or any(table.date for table in config.data.feature_tables)
+    return bool(config.rules and (_dropped(config) or has_day_column))
 
 
 def other_days_keys(first: Input) -> np.ndarray:
@@ -80,22 +91,40 @@ def other_days_keys(first: Input) -> np.ndarray:
 
 
 def _dropped(config: Config) -> list[str]:
-    """Ignored columns are not stored, unless the report slices by them."""
+    """Ignored columns are not stored among the features, unless the report slices by them."""
     return [name for name in config.columns.ignore if name not in config.report.slices]
 
 
 def _not_features(config: Config, inputs: list[Input], columns: list[str]) -> set[str]:
-    data = config.data
     # A feature may share its name with a rule in another file, and the day's own column may be a time.
-    unless_declared = {name for name in columns if data.is_retired(name)}
+    unless_declared = {name for name in columns if config.is_retired_column(name)}
     unless_declared |= {source.date_column for source in inputs if source.date_column}
+    never = {*_dropped(config), *_source_columns(config), *_answers(config, columns)}
+    return never | (unless_declared - set(config.columns.kinds()))
+
+
+def _for_rules_alone(config: Config, inputs: list[Input], not_features: list[str]) -> list[str]:
+    """The ignored columns and the day's own. Gold is never among them, so that no rule can copy it."""
+    if not keeps_ignored_columns(config):
+        return []
+    readable = {*_dropped(config), *(source.date_column for source in inputs)} - _answers(config, not_features)
+    return sorted((name for name in not_features if name in readable), key=tables.by_name)
+
+
+def _source_columns(config: Config) -> list[str]:
+    """With no table of votes, data.sources chooses among the rules, and a rule may be named after a feature."""
+    return config.data.sources if config.data.vote_tables else []
+
+
+def _answers(config: Config, columns: list[str]) -> set[str]:
+    """The columns that a table of votes or the gold takes from the same file."""
+    data = config.data
     shared = [table for table in data.vote_tables if data.holds_features(table)]
     answers = [name for table in shared for name in (table.source, table.label, *table.columns)]
     if (gold := data.gold_table) and data.holds_features(gold):
         answers.append(gold.label or "label")
     folded = {name.casefold() for name in answers if name}
-    never = {*_dropped(config), *data.sources, *(name for name in columns if name.casefold() in folded)}
-    return never | (unless_declared - set(config.columns.kinds()))
+    return {name for name in columns if name.casefold() in folded}
 
 
 def _id_column(source: Input, table: pa.Table) -> str:

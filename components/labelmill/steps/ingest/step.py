@@ -1,7 +1,6 @@
 """Finds, checks and stores a day's files. The store is not touched until every check has passed."""
 
 import datetime as dt
-import itertools
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -15,57 +14,88 @@ from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.config.inputs import VoteTable
 from labelmill.errors import UnreachableError
-from labelmill.steps.ingest import classes, rereading
+from labelmill.rules.columns import RuleError
+from labelmill.rules.rule_set import RuleSet
+from labelmill.steps.ingest import classes, rereading, rules
 from labelmill.steps.ingest.ballot import Ballot
 from labelmill.steps.ingest.faults import Faults
-from labelmill.steps.ingest.features import Features, feature_inputs, other_days_keys, read_features
+from labelmill.steps.ingest.features import (
+    Features,
+    feature_inputs,
+    keeps_ignored_columns,
+    other_days_keys,
+    read_features,
+)
 from labelmill.steps.ingest.gold import GoldFile, enter_gold, gold_input, read_new_gold
 from labelmill.steps.ingest.inputs import Input
 from labelmill.steps.ingest.votes import read_votes, vote_inputs
-from labelmill.store.calendar import StoredDay, stored_day
+from labelmill.store.calendar import StoredDay, is_past, kept_kinds, recent_days
 from labelmill.store.classes import ClassMap
-from labelmill.store.day import GOLD_SCHEMA, INGEST, Ingested, Tally
+from labelmill.store.day import GOLD_SCHEMA, IGNORED_FILE, INGEST, Day, Ingested, Tally
 from labelmill.store.exclusions import refuse_excluded
 from labelmill.store.fingerprints import digest, fingerprint
 from labelmill.store.ledger import ARRIVALS, labels_of
-from labelmill.store.slots import Output, stored_days
+from labelmill.store.rule_votes import Cast, with_votes
+from labelmill.store.slots import Output
 from labelmill_serving import InputError
-from labelmill_serving.columns import Kind
 
 log = logging.getLogger(__name__)
-RECENT_DAYS = 7
 ROW_GROUP = 131_072
 
 
 def missing_inputs(config: Config, date: dt.date) -> list[str]:
     """The required files, and the queries' rows, that have not arrived, as the config names them."""
-    kinds = _kept_kinds(config, date, _earlier_days(config, date))
+    kinds = kept_kinds(config, date)
     return _awaited([*feature_inputs(config, date, kinds), *vote_inputs(config, date)])
 
 
-def ingest(config: Config, date: dt.date | str) -> Output[Ingested]:
-    """Read the day's features and votes into the store, and any gold that has arrived into the ledger."""
+def ingest(config: Config, date: dt.date | str, *, catching_up: bool = False) -> Output[Ingested]:
+    """Read the day's features and votes into the store, apply the config's rules, and enter any gold in the ledger.
+
+    A rule abstains if its column is absent from a day that has later ones, or that is read for `catching_up`.
+    """
     date = parse_date(date)
     refuse_excluded(config, date)
+    rule_set = RuleSet(config)
+    rules.require_sources(config, rule_set)
     gold = read_new_gold(config, date)
-    earlier = _earlier_days(config, date)
-    features = feature_inputs(config, date, _kept_kinds(config, date, earlier))
-    votes = [source for source in vote_inputs(config, date) if not (_is_optional(source) and source.awaited())]
+    features, votes = _inputs(config, date)
     if absent := _awaited([*features, *votes]):
         enter_gold(config, date, gold, Tally())
         is_local = any(source.table.path and "://" not in source.table.path for source in [*features, *votes])
         where = f" in {config.folder}" if is_local else ""
         kept = " The gold that has arrived is kept for the next run." if gold else ""
+        keys = "data.features and data.votes" if config.data.vote_tables else "data.features"
         raise InputError(
             f"the files for {date} are missing: nothing matches {' or '.join(absent)}{where}. "
-            f"Check the date, and data.features and data.votes in the config.{kept}"
+            f"Check the date, and {keys} in the config.{kept}"
         )
 
     content = _content(config, date, [*features, *votes])
-    files = _Files(features, votes, gold, content)
+    files = _Files(features, votes, gold, content, rule_set, catching_up or is_past(config, date))
     if first := rereading.of_day(config, date, content):
         return _store_as_first_read(config, first, date, files)
     return _store_day(config, config, date, files)
+
+
+def could_add_ignored_columns(config: Config, date: dt.date) -> bool:
+    """Whether a day was stored before the project had rules, and its files are still as they were then."""
+    stored = INGEST.find(config, date) if keeps_ignored_columns(config) else None
+    if stored is None or stored.result.ignored is not None:
+        return False
+    try:
+        features, votes = _inputs(config, date)
+        return (
+            not _awaited([*features, *votes]) and _content(config, date, [*features, *votes]) == stored.result.content
+        )
+    except InputError:
+        return False
+
+
+def _inputs(config: Config, date: dt.date) -> tuple[list[Input], list[Input]]:
+    """The tables of features, and those of votes but for the optional ones that are absent."""
+    votes = [source for source in vote_inputs(config, date) if not (_is_optional(source) and source.awaited())]
+    return feature_inputs(config, date, kept_kinds(config, date)), votes
 
 
 class _Files(NamedTuple):
@@ -73,6 +103,8 @@ class _Files(NamedTuple):
     votes: list[Input]
     gold: list[GoldFile]
     content: str
+    rules: RuleSet
+    is_past: bool
 
 
 def _store_as_first_read(
@@ -81,7 +113,7 @@ def _store_as_first_read(
     as_then = files._replace(votes=[replace(source, config=first.config) for source in files.votes])
     try:
         output = _store_day(config, first.config, date, as_then)
-    except UnreachableError:
+    except (UnreachableError, RuleError):
         raise
     except InputError as error:  # the other settings may only suit today's classes
         if not first.by_position:
@@ -97,16 +129,56 @@ def _store_as_first_read(
 
 
 def _store_day(config: Config, reading: Config, date: dt.date, files: _Files) -> Output[Ingested]:
-    """`reading` is the config, with the classes that the day's votes are read under."""
+    """`reading` is the config, with the classes that the day's votes are read under.
+
+    The result counts the votes of the config's rules too, which are stored apart from the files' own.
+    """
     key = fingerprint(files.content, _settings(reading))
     if output := INGEST.cached(config, date, key):
         log.info("ingest: up to date")
-        enter_gold(config, date, files.gold, _all_votes(config, output.result))
-        return replace(output, result=output.result.model_copy(update={"gold": _days_gold(reading, date)[1]}))
+        summary = _with_stored_rules(config, date, files, output)
+        enter_gold(config, date, files.gold, _all_votes(config, summary))
+        return replace(output, result=summary.model_copy(update={"gold": _days_gold(reading, date)[1]}))
 
-    read = _read_day(reading, files.features, files.votes, _earlier_days(reading, date), files.content)
-    enter_gold(config, date, files.gold, _all_votes(config, read.summary))
-    return INGEST.produce(config, date, key, lambda folder: _write_day(reading, date, read, folder))
+    read = _read_day(reading, files, recent_days(reading, date))
+    summary = read.summary
+    cast = Cast({}, {})
+    if files.rules.rules:
+        names = " and ".join(source.name for source in files.features)
+        cast = rules.cast_on(files.rules, read.features, read.order, kept_kinds(config, date), names, files.is_past)
+        summary = rules.summary_with(config, summary, read.ballot, cast)
+    _check_votes(config if files.rules.rules else reading, date, files, summary)
+    enter_gold(config, date, files.gold, _all_votes(config, summary))
+    output = INGEST.produce(config, date, key, lambda folder: _write_day(reading, date, read, folder))
+    files.rules.keep(date, output.fingerprint, cast)
+    summary = summary.model_copy(update={"gold": output.result.gold})
+    log.info(
+        "ingest: %d rows, %d columns, %d sources, %d gold labels",
+        summary.rows,
+        len(summary.columns),
+        len(summary.sources),
+        summary.gold.total,
+    )
+    return replace(output, result=summary)
+
+
+def _with_stored_rules(config: Config, date: dt.date, files: _Files, output: Output[Ingested]) -> Ingested:
+    """The files are as they were, but the rules may not be."""
+    if not config.rules:
+        return output.result
+    day = Day(date, output.folder, output.result).under(ClassMap.of(config))
+    summary = with_votes(day, files.rules.apply(day, kept_kinds(config, date), files.is_past)).summary
+    _check_votes(config, date, files, summary)
+    return summary
+
+
+def _check_votes(config: Config, date: dt.date, files: _Files, summary: Ingested) -> None:
+    """A past day on which today's rules find little is still stored, for the rules of tomorrow."""
+    if files.rules.rules and files.is_past and not files.votes:
+        return
+    before = [rules.as_validated(config, stored).summary for stored in recent_days(config, date)]
+    names = [source.name for source in files.votes] + (["the config's rules"] if files.rules.rules else [])
+    classes.check_votes(summary, before, config.data.unvoted, " and ".join(names), bool(files.rules.rules))
 
 
 def _all_votes(config: Config, day: Ingested) -> Tally:
@@ -129,20 +201,6 @@ def _is_optional(source: Input) -> bool:
     return isinstance(source.table, VoteTable) and source.table.optional
 
 
-def _earlier_days(config: Config, date: dt.date) -> list[StoredDay]:
-    dates = [other for other in stored_days(config) if other < date][-RECENT_DAYS:]
-    return [stored for other in dates if (stored := stored_day(config, other))]
-
-
-def _kept_kinds(config: Config, date: dt.date, earlier: list[StoredDay]) -> dict[str, Kind]:
-    """The kinds to read the day's values by: the latest day's before it, or for a first day, the next one's."""
-    later = (stored_day(config, other) for other in stored_days(config) if other > date)
-    for stored in itertools.chain(reversed(earlier), later):
-        if stored and stored.standing == "passed" and stored.verdict:
-            return stored.verdict.kinds
-    return {}
-
-
 def _settings(config: Config) -> list[object]:
     """What decides how the same rows are stored. Where they come from does not."""
     data = config.data
@@ -152,7 +210,8 @@ def _settings(config: Config) -> list[object]:
     if data.classes:
         general |= {"classes": data.classes, "renamed": data.renamed}
     dropped = set(config.columns.ignore) - set(config.report.slices)
-    return [shapes, general, config.columns.kinds(), sorted(config.columns.ignore), sorted(dropped)]
+    for_rules = ["ignored columns"] if keeps_ignored_columns(config) else []
+    return [shapes, general, config.columns.kinds(), sorted(config.columns.ignore), sorted(dropped), *for_rules]
 
 
 def _content(config: Config, date: dt.date, inputs: list[Input]) -> str:
@@ -167,22 +226,23 @@ def _content(config: Config, date: dt.date, inputs: list[Input]) -> str:
     return content
 
 
-def _read_day(
-    config: Config, features: list[Input], votes: list[Input], earlier: list[StoredDay], content: str
-) -> _Read:
+def _read_day(config: Config, files: _Files, earlier: list[StoredDay]) -> _Read:
+    features = files.features
+    votes = files.votes
     faults = Faults()
     before = [stored.day.summary for stored in earlier]
     read = read_features(config, features, earlier, faults)
     order = np.argsort(read.keys)
     known_sources = list(before[-1].sources) if before else []
-    ballot = read_votes(votes, read.keys[order], other_days_keys(features[0]), known_sources, faults)
+    ballot = read_votes(votes, read.keys[order], other_days_keys(features[0]), known_sources, faults, files.rules.rules)
     for source in [*features, *votes]:
         source.check_unchanged()
     summary = Ingested(
-        content=content,
+        content=files.content,
         rows=len(order),
         voted_rows=ballot.voted_rows(),
         columns=list(read.columns),
+        ignored=list(read.ignored) if keeps_ignored_columns(config) else None,
         sources={name: Tally.of(column) for name, column in ballot.by_name().items()},
         gold=Tally(),
         classes=config.data.classes,
@@ -190,7 +250,6 @@ def _read_day(
         soft=sorted(ballot.soft),
         notes=list(dict.fromkeys(faults.notes)),
     )
-    classes.check_votes(summary, before, config.data.unvoted, " and ".join(source.name for source in votes))
     return _Read(summary, read, order, ballot)
 
 
@@ -200,6 +259,8 @@ def _write_day(config: Config, date: dt.date, read: _Read, folder: Path) -> Inge
     parts = {"rows": rows, "votes": pa.table(read.ballot.by_name()), "gold": gold}
     if read.ballot.soft:
         parts["soft"] = pa.table(read.ballot.soft)
+    if read.features.ignored:
+        pq.write_table(pa.table(read.features.ignored).take(read.order), folder / IGNORED_FILE)
     for name, part in parts.items():
         pq.write_table(part, folder / f"{name}.parquet")
     features = pa.table(read.features.columns)
@@ -209,15 +270,7 @@ def _write_day(config: Config, date: dt.date, read: _Read, folder: Path) -> Inge
             writer.write_table(features.take(read.order[start : start + ROW_GROUP]))
     for note in read.summary.notes:
         log.warning("%s", note)
-    summary = read.summary.model_copy(update={"gold": tally})
-    log.info(
-        "ingest: %d rows, %d columns, %d sources, %d gold labels",
-        summary.rows,
-        len(summary.columns),
-        len(summary.sources),
-        tally.total,
-    )
-    return summary
+    return read.summary.model_copy(update={"gold": tally})
 
 
 def _days_gold(config: Config, date: dt.date) -> tuple[pa.Table, Tally]:

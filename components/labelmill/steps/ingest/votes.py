@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,19 +48,29 @@ def vote_inputs(config: Config, date: dt.date) -> list[Input]:
 
 
 def read_votes(
-    inputs: list[Input], keys: np.ndarray, other_days: np.ndarray, known: list[str], faults: Faults
+    inputs: list[Input],
+    keys: np.ndarray,
+    other_days: np.ndarray,
+    known: list[str],
+    faults: Faults,
+    rules: Collection[str] = (),
 ) -> Ballot:
-    """`keys` are the day's, sorted, and `other_days` those of other days' features. `known` spells the sources."""
+    """`keys` are the day's, sorted, and `other_days` those of other days' features. `known` spells the sources.
+
+    `rules` names the config's own, which the tables need not have.
+    """
     ballot = Ballot(len(keys))
+    if not inputs:
+        return ballot
     readers = [_Reader.of(source, known, faults) for source in inputs]
     for reader in readers:
         reader.enter(ballot, keys, other_days)
-    if not ballot.votes:
+    if not ballot.votes and not rules:
         raise too_many_or_none(0, readers[0].input.name)
     data = inputs[0].config.data
     # Long votes only name the sources that voted, and a table that is optional may be absent.
     if len(inputs) == len(data.vote_tables) and not any(reader.source_column for reader in readers):
-        found = {name.casefold() for name in ballot.votes}
+        found = {name.casefold() for name in [*ballot.votes, *rules]}
         for name in data.sources:
             if name.casefold() not in found and not data.is_retired(name):
                 require_column(readers[0].table.drop_columns(readers[0].id_column), readers[0].input.name, "rule", name)

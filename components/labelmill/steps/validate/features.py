@@ -64,7 +64,11 @@ def check_features(scope: Scope, usual: list[StoredDay], folder: Path) -> Checke
 def _rule_columns(scope: Scope, columns: list[str]) -> set[str]:
     """The columns that hold, or held, a rule's votes. Only declaring its kind makes such a column a feature."""
     data = scope.config.data
-    rules = {name for name in columns if data.is_retired(name)}
+    rules = {name for name in columns if scope.config.is_retired_column(name)}
     if data.has_rules_among_features:
-        rules.update(set(columns) & set(scope.known_sources))
+        # One of the config's rules may be named after a feature, unless its votes were once in that column.
+        verdicts = [stored.verdict for stored in scope.days if stored.verdict]
+        of_config = scope.rules.union(*(verdict.rules for verdict in verdicts))
+        from_files = {name for stored in scope.days for name in (stored.day.stored or stored.day.summary).sources}
+        rules.update(set(columns) & (set(scope.known_sources) - of_config | from_files))
     return rules - set(scope.config.columns.kinds())

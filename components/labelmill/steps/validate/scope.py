@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,9 +22,10 @@ class Scope:
     config: Config
     days: list[StoredDay]  # every stored day, ending with the one that is being validated
     since: dict[str, dt.date]
+    rules: frozenset[str] = frozenset()  # the config's own that count
 
     @classmethod
-    def of(cls, config: Config, days: list[StoredDay], accepted: list[Finding]) -> "Scope":
+    def of(cls, config: Config, days: list[StoredDay], accepted: list[Finding], rules: Collection[str] = ()) -> "Scope":
         """To accept an inversion is to say that the source's earlier votes came from other logic.
 
         `accepted` has the last day's findings, if an operator has accepted them.
@@ -44,13 +46,13 @@ class Scope:
             name = spelling.get(declared.casefold(), declared)
             if date <= days[-1].day.date:  # until then, the earlier logic is the one in use
                 since[name] = max(date, since.get(name, date))
-        return cls(config, days, since)
+        return cls(config, days, since, frozenset(rules))
 
     def muted(self, stored: StoredDay) -> list[str]:
         """The sources whose votes on a day do not count."""
         day = stored.day
         if stored.standing != "passed" and stored is not self.days[-1]:
-            return list(day.summary.sources)
+            return [*day.summary.sources, *sorted(self.rules - set(day.summary.sources))]
         return [
             name
             for name in day.summary.sources
@@ -96,6 +98,13 @@ class Scope:
         if named := [f"{date} ({why})" for date, why in self.left_out.items()]:
             more = f", and {len(named) - SHOWN_DAYS} earlier days" if len(named) > SHOWN_DAYS else ""
             notes.append(f"The window leaves out {', '.join(named[-SHOWN_DAYS:])}{more}.")
+        today = self.days[-1].day
+        from_files = {name.casefold() for name in (today.stored or today.summary).sources}
+        if both := [repr(name) for name in sorted(today.rules) if name.casefold() in from_files]:
+            notes.append(
+                f"Both the config's rules and data.votes have {', '.join(both)}. The config's votes are used, on every "
+                "day of the window. If they are different rules, rename one."
+            )
         lost: Counter[str] = Counter()
         for stored in self.window:
             if stored.day.places:
@@ -113,4 +122,4 @@ class Scope:
 
     @cached_property
     def _out_of_use(self) -> set[str]:
-        return {name for name in self.known_sources if not self.config.data.is_in_use(name)}
+        return {name for name in self.known_sources if not self.config.data.is_in_use(name)} - self.rules

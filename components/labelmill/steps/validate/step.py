@@ -6,9 +6,11 @@ from pathlib import Path
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
+from labelmill.errors import NoVotesError
 from labelmill.steps.validate import votes
 from labelmill.steps.validate.features import check_features
 from labelmill.steps.validate.gold import resolve_gold
+from labelmill.steps.validate.rules import RuledDays
 from labelmill.steps.validate.scope import Scope
 from labelmill.steps.validate.sources import check_names, check_sources
 from labelmill.store.calendar import StoredDay, calendar, standing_of
@@ -41,10 +43,12 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
     adopt_days_gold(config)
     classes = ClassMap.of(config)
     today = StoredDay(Day(date, ingested.folder, ingested.result).under(classes), "passed", ingested.fingerprint)
-    if not today.day.summary.voted_rows:
-        raise InputError(f"{date} has no votes left. {former_classes_note(today.day.lost_votes(), 'stored votes')}")
+    ruled = RuledDays(config, date)
+    rules = ruled.rules.versions
     earlier = calendar(config, before=date)
-    scope = Scope.of(config, [*earlier, today], accepted=[])
+    *earlier, today = ruled.apply([*earlier, today], _days_in_reach(Scope.of(config, [*earlier, today], accepted=[])))
+    _require_votes(today.day)
+    scope = Scope.of(config, [*earlier, today], accepted=[], rules=rules)
     if not scope.has_votes(today):
         raise InputError(
             f"no source of {date} is in use: it has {', '.join(list(today.day.summary.sources)[:20])}. "
@@ -53,6 +57,9 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
     usual = _since_acceptance(scope.passed[-REFERENCE_DAYS:])
     accepted = _is_accepted(config, today.day)
     gold_if_passed = resolve_gold(scope)
+    if rules:  # days before the window lend their labelled rows
+        earlier = ruled.apply(earlier, set(gold_if_passed.labels.date.tolist()))
+        scope = Scope.of(config, [*earlier, today], accepted=[], rules=rules)
 
     def work(folder: Path) -> Verdict:
         features = check_features(scope, usual, folder)
@@ -62,7 +69,7 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         gold = gold_if_passed
         if blocking:
             judged = today if accepted else today._replace(standing=standing_of(blocking))
-            final = Scope.of(config, [*earlier, judged], accepted=findings if accepted else [])
+            final = Scope.of(config, [*earlier, judged], accepted=findings if accepted else [], rules=rules)
             gold = resolve_gold(final)
         gold.labels.save(folder / GOLD_FILE)
         used = {stored.day.date for stored in final.window} | set(gold.labels.date.tolist())
@@ -80,11 +87,12 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
             left_out=final.left_out,
             muted={day: names for day, names in muted.items() if names},
             since=final.since,
+            rules=rules,
             known_sources=final.known_sources,
             retention_days=retention_days(config),
             gold=gold.use,
             gold_key=gold.key,
-            notes=ingested.result.notes + gold.notes + final.notes,
+            notes=ingested.result.notes + gold.notes + ruled.notes + final.notes,
         )
 
     key = fingerprint(
@@ -96,6 +104,7 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
         accepted,
         config.validation,
         *([classes] if classes != ClassMap() else []),
+        *([rules] if rules else []),
     )
     output = VALIDATE.produce(config, date, key, work, quiet=quiet)
     if not output.result.blocking:
@@ -103,6 +112,20 @@ def validate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
     if not quiet:
         _log_findings(output.result, logged=ingested.result.notes)
     return output
+
+
+def _days_in_reach(scope: Scope) -> set[dt.date]:
+    """Those of the window's span, and those that the day is compared with."""
+    in_span = [stored for stored in scope.days if stored.day.date >= scope.start and stored.ingest]
+    return {stored.day.date for stored in in_span + scope.passed[-REFERENCE_DAYS:]}
+
+
+def _require_votes(day: Day) -> None:
+    if day.summary.voted_rows:
+        return
+    if lost := day.lost_votes():
+        raise InputError(f"{day.date} has no votes left. {former_classes_note(lost, 'stored votes')}")
+    raise NoVotesError(f"no rule votes on any row of {day.date}. See what each does with `labelmill rules`.")
 
 
 def record_acceptance(config: Config, date: dt.date) -> None:
@@ -131,7 +154,8 @@ def _check_votes(scope: Scope, usual: list[StoredDay]) -> list[Finding]:
     day = scope.counted(scope.days[-1])
     before = [scope.counted(stored) for stored in usual if scope.has_votes(stored)]
     window = [scope.counted(stored) for stored in scope.window[:-1]]
-    findings = check_sources(day, before, window, config.data) + check_names(scope.known_sources, config.data)
+    named = scope.known_sources + [rule.name for rule in config.all_rules() if rule.name]  # some have never counted
+    findings = check_sources(day, before, window, config.data) + check_names(named, config.data)
     if before:
         findings += _check_against_deployed(scope, day, before)
     # Two unnamed classes are only ever blocked on their shares and on the deployed model.

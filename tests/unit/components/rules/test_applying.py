@@ -38,7 +38,7 @@ def fires(columns, kinds=None, declared=(), **keys):
         ("straße", ["STRASSE 1"], ["Straßenbahn"]),
         ("café", [unicodedata.normalize("NFD", "CAFÉ noir")], ["cafe", "cafés"]),
         ("cafe", ["cafe"], [unicodedata.normalize("NFD", "café")]),
-        ("кот", ["КОТ спит"], ["который"]),
+        ("люди", ["ЛЮДИ спят"], ["нелюди"]),
         ("कम", ["बहुत कम है"], ["कमी", "कमल"]),
         ("订阅", ["请订阅我的频道"], ["订单"]),
         ("ฟรี", ["รับฟรีวันนี้"], ["ฟร"]),
