@@ -83,11 +83,8 @@ def _regex_fault(pattern: str) -> str | None:
         return "has a backspace in its regex: YAML reads \\b so between double quotes. Use single quotes."
     try:
         regex.compile(pattern)
-    except regex.error as error:
-        place = "" if error.pos is None else f" at position {error.pos}"
-        return f"has a bad regex: {error.msg}{place} of {pattern!r}. Put a backslash before a character meant as it is."
-    except (ValueError, KeyError, OverflowError, RecursionError) as error:
-        return f"has a bad regex: {error}, in {pattern!r}."
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        return f"has a bad regex: {error} in {pattern!r}. Put a backslash before a character that is meant as it is."
     return None
 
 

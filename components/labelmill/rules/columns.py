@@ -98,6 +98,12 @@ class Columns:
             self._typed[name] = self._by_kind(name)
         return self._typed[name]
 
+    def typed_unless_guessed(self, name: str) -> pa.Array:
+        """As `typed`, but a column of text stays so if only these rows' values speak for another kind."""
+        if name in self._kinds or self._raw_values(name).type != pa.large_string():
+            return self.typed(name)
+        return KINDS["text"].clean(self._raw_values(name))
+
     def for_python(self, name: str) -> pa.Array:
         """The column much as pandas would give it: whole numbers with no gap are integers, and a gap is NaN."""
         raw = self._raw_values(name)
@@ -155,7 +161,8 @@ class Columns:
         kind = self._kinds.get(name)
         if kind is None:  # such as an ignored column, whose decimal commas the reader has left alone
             reader = NumberReader(self.where, keys=[], kinds={}, guess=True)
-            values = whole(reader.read(pa.table({name: values}), guessable=[name], typed=False)[name])
+            with contextlib.suppress(InputError):  # 1,234 is ambiguous, and stays text
+                values = whole(reader.read(pa.table({name: values}), guessable=[name], typed=False)[name])
             kind = infer_kind(values)
         if kind is None:
             return pa.nulls(len(values))

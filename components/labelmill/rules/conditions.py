@@ -1,5 +1,6 @@
 """Rules that are SQL conditions. DuckDB runs each on the columns that it names, and on nothing else."""
 
+import contextlib
 import json
 import threading
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ NOT_OF_THE_ROW = {
     *("current_localtime", "current_localtimestamp"),
 }
 NOT_ALLOWED = {"SUBQUERY": "a subquery", "WINDOW": "a window function", "STAR": "a *", "PARAMETER": "a parameter"}
-ROW = "#position"  # the column that keeps the table from being empty
+ROW = "#position"  # the name of a column that numbers the rows
 
 
 def meets_condition(rule: Rule, columns: Columns) -> np.ndarray:
@@ -42,7 +43,7 @@ def meets_condition(rule: Rule, columns: Columns) -> np.ndarray:
         found = {name: column for name in names if (column := columns.find(name))}
         table = pa.table({ROW: np.arange(len(columns))} | {name: columns.typed(name) for name in found.values()})
         try:
-            return _evaluate(rule, database, table)
+            return _evaluate_either_way(rule, database, table, columns)
         except duckdb.InterruptException:
             raise RuleError(
                 f"the rule {rule.name!r} used its {_budget(table):.0f} s on {columns.where}, and was stopped. "
@@ -102,6 +103,19 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, list):
         for branch in tree:
             yield from _nodes(branch)
+
+
+def _evaluate_either_way(
+    rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table, columns: Columns
+) -> np.ndarray:
+    """An ignored column has no declared kind, and its codes may all happen to be numbers on one day."""
+    try:
+        return _evaluate(rule, database, table)
+    except (duckdb.BinderException, duckdb.ConversionException):
+        as_text = {name: columns.typed_unless_guessed(name) for name in table.column_names[1:]}
+        with contextlib.suppress(duckdb.Error):
+            return _evaluate(rule, database, pa.table({ROW: table[ROW]} | as_text))
+        raise
 
 
 def _evaluate(rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table) -> np.ndarray:

@@ -18,6 +18,7 @@ from labelmill.rules.python_sources import code_behind
 
 CELLS_AT_ONCE = 200_000
 ABSTAIN = -1
+SCALARS: tuple[type, ...] = (int, type(None), str, numbers.Real, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Function:
                         result = self.call(row)
                     except (Exception, SystemExit) as error:
                         raise self._failure(error, columns, len(votes)) from None
-                    vote = vote_of(result) if isinstance(result, _SCALARS) else None
+                    vote = vote_of(result) if isinstance(result, SCALARS) else None
                     if vote is None:
                         raise self._nonsense(result, columns.row(len(votes)), classes)
                     votes.append(vote)
@@ -98,9 +99,6 @@ class Function:
     def _code_object(self) -> Any:
         inner = getattr(self.call, "_f", self.call)  # what a labelling function of Snorkel's wraps
         return getattr(inspect.unwrap(getattr(inner, "func", inner)), "__code__", None)
-
-
-_SCALARS = (int, type(None), str, numbers.Real, np.bool_)
 
 
 def functions_of(rule: Rule, file: PythonFile) -> list[Function]:

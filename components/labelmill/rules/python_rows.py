@@ -72,6 +72,6 @@ class SnorkelRow(Row):
         return iter(vars(self).values())
 
     def _series(self) -> Any:
-        import pandas as pd  # Snorkel needs it too
+        import pandas as pd  # type: ignore[import-untyped]  # Snorkel needs it too
 
         return pd.Series(vars(self))

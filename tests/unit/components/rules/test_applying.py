@@ -152,6 +152,10 @@ def test_a_faulty_condition_is_refused(condition, message, tmp_path):
     assert file.read_text() == "n\n1\n"
 
 
+def test_codes_that_happen_to_be_numbers_can_be_compared_with_text():
+    assert fires({"code": ["5", "7", ""]}, where="code in ('A5', '7')") == [False, True, False]
+
+
 def test_the_database_itself_cannot_read_files(tmp_path, monkeypatch):
     monkeypatch.setattr(conditions, "NOT_ALLOWED", {})
     (tmp_path / "secret.csv").write_text("n\n1\n")

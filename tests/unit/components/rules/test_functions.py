@@ -86,7 +86,10 @@ def test_what_one_rule_does_to_a_row_reaches_no_other(tmp_path):
 
 
 def test_an_edit_to_a_sibling_or_a_word_list_is_seen_at_once(tmp_path):
-    source = "from lib.limits import MOST\nLEAST = int(open('least.txt').read())\nf = lambda row: int(LEAST < row.stars < MOST)"
+    source = (
+        "from pathlib import Path\nfrom lib.limits import MOST\nLEAST = int(Path('least.txt').read_text())\n"
+        "f = lambda row: int(LEAST < row.stars < MOST)"
+    )
     (tmp_path / "lib").mkdir()
     for least, most, expected in [(0, 4, [0, 1, 1, 0]), (1, 6, [1, 0, 1, 1])]:
         (tmp_path / "least.txt").write_text(str(least))
