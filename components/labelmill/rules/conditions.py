@@ -32,6 +32,7 @@ NOT_OF_THE_ROW = {
     *("current_localtime", "current_localtimestamp"),
 }
 NOT_ALLOWED = {"SUBQUERY": "a subquery", "WINDOW": "a window function", "STAR": "a *", "PARAMETER": "a parameter"}
+QUOTING = 'Put a column in double quotes if its name has a space or a dot, or is a word of SQL, as in "order" > 1.'
 ROW = "#position"  # the name of a column that numbers the rows
 
 
@@ -51,6 +52,8 @@ def meets_condition(rule: Rule, columns: Columns) -> np.ndarray:
             ) from None
         except (duckdb.BinderException, duckdb.CatalogException) as error:
             for name in names:
+                if "." in name and name in found and f'"{name}"' not in str(rule.where):
+                    raise RuleError(f"the rule {rule.name!r} reads the column {name!r}. {QUOTING}") from None
                 if name not in found and f'"{name.partition(".")[0]}"' in _cause(error):
                     raise _missing(rule, name, columns) from None
             types = database.from_arrow(table.drop_columns(ROW)).types if found else []
@@ -73,7 +76,7 @@ def _names_in(rule: Rule, database: duckdb.DuckDBPyConnection) -> list[str]:
 
     tree = parsed(str(rule.where))
     if tree["error"] and tree["error_type"] == "parser":
-        raise refusal(f"is not valid SQL: {tree['error_message'].splitlines()[0]}")
+        raise RuleError(f"the rule {rule.name!r} is not valid SQL: {tree['error_message'].splitlines()[0]}. {QUOTING}")
     if tree["error"] or len(tree["statements"]) != 1:
         raise refusal("holds a further statement")
     query = tree["statements"][0]["node"]

@@ -79,9 +79,9 @@ class RuleSet:
 
     def apply(self, day: Day, kinds: Mapping[str, Kind], is_past: bool) -> Output[Applied] | None:
         """The rules' votes on a stored day. Only those that it has not seen in this form are run."""
-        sets = RuleVotes.on(self._config, day.date) if self.rules else None
-        if sets is None:
+        if not self.rules:
             return None
+        sets = RuleVotes.of(self._config, day)
 
         def cast() -> Cast:
             names = [*day.summary.columns, *(day.summary.ignored or [])]

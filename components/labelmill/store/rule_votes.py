@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from labelmill.config import Config
+from labelmill.errors import UnreachableError
 from labelmill.store.day import INGEST, RULES_FILE, Day, Tally
 from labelmill.store.fingerprints import digest
 from labelmill.store.ledger import LABELLED_ROWS
@@ -65,6 +66,15 @@ class RuleVotes:
             if stored := slot.find(config, date):
                 return cls(config, date, slot.area, stored.fingerprint)
         return None
+
+    @classmethod
+    def of(cls, config: Config, day: Day) -> "RuleVotes":
+        """Raises if another run has ingested the day again, so that no votes are stored for the wrong rows."""
+        for slot in (INGEST, LABELLED_ROWS):
+            stored = slot.find(config, day.date)
+            if stored and stored.folder == day.folder:
+                return cls(config, day.date, slot.area, stored.fingerprint)
+        raise UnreachableError(f"another run changed the stored rows of {day.date} meanwhile. Run this again.")
 
     def find(self, rules: RuleVersions) -> Output[Applied] | None:
         return self._slot(_name(rules)).cached(self.config, self.date, self.rows)

@@ -59,7 +59,6 @@ def ruled(project):
 
 def test_an_edit_applies_to_the_whole_window_without_its_files(ruled):
     rows = write(ruled, DAYS[:3])
-    assert missing_inputs(ruled.config, DAYS[0]) == []
     before = [ruled.check(day) for day in DAYS[:3]][-1]
     lose_files(ruled, DAYS[:2])
 
@@ -75,6 +74,15 @@ def test_an_edit_applies_to_the_whole_window_without_its_files(ruled):
     assert fired(open_window(ruled.config, before), "small") == expected(rows.amount < 90, 0)
     ruled.configure(rules=[ANGRY, SMALL])
     assert ruled.check(DAYS[2]).data_key == before.data_key != after.data_key
+
+
+def test_waiting_for_a_day_needs_only_its_features_and_runs_no_python(ruled):
+    (ruled.folder / "lfs.py").write_text("raise SystemExit")
+    ruled.configure(rules=[{"python": "lfs.py:LFS"}])
+    assert missing_inputs(ruled.config, DAYS[0]) == ["data/2026-01-01/features.*"]
+    write(ruled, DAYS[:1])
+    assert missing_inputs(ruled.config, DAYS[0]) == []
+    assert "lfs.py could not be imported" in ruled.refusal(DAYS[0])
 
 
 def test_only_a_changed_rule_is_run_again(ruled):

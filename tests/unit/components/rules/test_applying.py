@@ -125,6 +125,8 @@ def test_a_condition_votes_alike_on_text_and_on_typed_columns(condition, rows):
     ("condition", "message"),
     [
         ("n >", "not valid SQL"),
+        ("order > 1", "in double quotes"),
+        ("meta.n > 1", "'meta.n'. Put a column in double quotes"),
         ("n + 1", "gives DOUBLE"),
         ("n > 0, n < 3", "more than one expression"),
         ("n > 0 from 'FILE'", "more than one expression"),
@@ -146,7 +148,7 @@ def test_a_condition_votes_alike_on_text_and_on_typed_columns(condition, rows):
 def test_a_faulty_condition_is_refused(condition, message, tmp_path):
     file = tmp_path / "secret.csv"
     file.write_text("n\n1\n")
-    table = {"n": [1, 2, 3, 4], "word": ["1", "2", "x", "4"]}
+    table = {"n": [1, 2, 3, 4], "meta.n": [1] * 4, "word": ["1", "2", "x", "4"]}
     with pytest.raises(InputError, match=message):
         fires(table, where=condition.replace("FILE", str(file)))
     assert file.read_text() == "n\n1\n"
