@@ -1,0 +1,71 @@
+"""Finds the days that the user's tables have rows for, without being told a date."""
+
+import contextlib
+import datetime as dt
+import re
+
+from labelmill import tables
+from labelmill.config import Config
+from labelmill.config.inputs import Table
+from labelmill.steps.ingest.days import read_days
+from labelmill.steps.ingest.inputs import Input
+
+PLACEHOLDER = re.compile(r"\{date(?::([^}]+))?\}")
+ISO = "%Y-%m-%d"
+DIRECTIVE = re.compile(r"%-?(\w)")
+DIGITS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d?", "d": r"\d\d?", "j": r"\d{1,3}"}
+TRIED_DAYS = 7  # where the days cannot be listed, each one costs a query or a request
+
+
+def days_on_offer(config: Config, table: Table, today: dt.date) -> list[dt.date]:
+    """The days up to `today` that a table may have rows for, latest first."""
+    days: set[dt.date] = set()
+    if table.is_dated:
+        if table.sql or table.origin.startswith(("http://", "https://")):
+            return [today - dt.timedelta(back) for back in range(TRIED_DAYS)]
+        wildcards = PLACEHOLDER.sub(lambda found: DIRECTIVE.sub("*", found[1] or ISO), table.origin)
+        files = tables.locate(re.sub(r"\*\*+(?!/)|(?<!/)\*\*+", "*", wildcards), config.folder)
+        days = days_in_paths(table.origin, files)
+    else:
+        source = Input(config=config, table=table, date=today, keys=[table.id or config.data.id])
+        if (table.sql or source.files) and source.date_column:
+            where = f"{source.name}, column {source.date_column!r}"
+            found = read_days(source.whole[source.date_column], where, today, "Write each row's day as YYYY-MM-DD.")
+            days = set(found.drop_null().unique().to_pylist())
+    return sorted((day for day in days if day <= today), reverse=True)
+
+
+def days_in_paths(pattern: str, files: list[str]) -> set[dt.date]:
+    """The days that the files' paths spell, where the pattern has `{date}`.
+
+    >>> days_in_paths("in/{date:%Y/%m}/rows_{date:%d}*.csv", ["/p/in/2026/01/rows_31a.csv", "/p/in/old/01/rows_1.csv"])
+    {datetime.date(2026, 1, 31)}
+    """
+    expression, directives = _as_expression(pattern)
+    days = set()
+    for found in filter(None, map(expression.search, files)):
+        values = dict(zip(directives, found.groups(), strict=True))
+        with contextlib.suppress(ValueError):  # not a date, so not one of the day's files
+            days.add(dt.datetime.strptime(" ".join(values.values()), " ".join(f"%{key}" for key in values)).date())
+    return days
+
+
+def _as_expression(pattern: str) -> tuple[re.Pattern[str], list[str]]:
+    """An expression for the path's steps that hold the date, and the strftime directive of each of its groups."""
+    placeholders = list(PLACEHOLDER.finditer(pattern))
+    start = pattern.rfind("/", 0, placeholders[0].start()) + 1
+    end = placeholders[-1].end()
+    expression = ""
+    directives = []
+    for place, part in enumerate(PLACEHOLDER.split(pattern[start:end])):
+        if place % 2 == 0:
+            expression += ".*?".join(map(re.escape, re.split(r"[*?]+|\[[^]]*\]", part)))
+            continue
+        for inner, piece in enumerate(DIRECTIVE.split((part or ISO).replace("%F", ISO))):
+            if inner % 2 == 0:
+                expression += re.escape(piece)
+            else:
+                expression += f"({DIGITS.get(piece, '[^/_. -]+')})"
+                directives.append(piece)
+    # The last match is the one: the project's own folder may be named after a day too.
+    return re.compile(rf".*(?:^|/){expression}"), directives
