@@ -1,9 +1,10 @@
 """What is measured of each rule on a day."""
 
+import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binomtest
 
 from labelmill.store.day import Tally
 from labelmill.store.evaluation import MIN_GOLD
@@ -12,6 +13,7 @@ from labelmill.store.reported import Rule
 from labelmill.store.window import Window
 
 CHUNK_CELLS = 8_000_000
+CONFIDENCE = 0.9
 MIN_FOR_BASE_RATE = 30
 MOSTLY = 0.5
 
@@ -21,7 +23,7 @@ def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
     overlaps, conflicts = np.zeros((2, len(names)), int)
     for part in np.array_split(votes, 1 + votes.size // CHUNK_CELLS):
         cast = part >= 0
-        is_contested = (cast & (part != part.max(axis=1, keepdims=True))).any(axis=1)
+        is_contested = (cast & (part != part.max(axis=1, keepdims=True, initial=-1))).any(axis=1)
         overlaps += cast[cast.sum(axis=1) > 1].sum(axis=0)
         conflicts += cast[is_contested].sum(axis=0)
     rules = []
@@ -40,42 +42,63 @@ def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
 
 
 def add_gold(rules: list[Rule], window: Window) -> None:
-    """Accuracy on gold, with a 90% Wilson interval. Older gold counts if none has arrived in the window.
+    """Accuracy on a window's gold. Older gold counts if none has arrived in the window."""
+    votes = window.gold.votes([rule.name for rule in rules])
+    add_accuracy(rules, votes, window.gold.gold, window.labels.purpose, window.classes, window.is_recent)
+
+
+def add_accuracy(
+    rules: list[Rule],
+    all_votes: np.ndarray,
+    gold: np.ndarray,
+    purposes: np.ndarray,
+    names: list[str],
+    is_recent: np.ndarray | bool = True,
+) -> None:
+    """Accuracy on some labelled rows, with a 90% Wilson interval. `names` are the classes'.
 
     Labels that were picked for a rule count for that rule alone. Those from a file of one class count for none.
     """
-    gold = window.gold
-    labels = window.labels
-    fair = ~labels.for_a_rule & (labels.purpose != Purpose.ONE_CLASS)
-    if (fair & window.is_recent).any():
-        fair &= window.is_recent
-    classes = len(window.classes) or 2
-    base_rates = _shares(gold.gold[fair], classes) if len(np.unique(gold.gold[fair])) > 1 else None
+    fair = ~np.strings.startswith(purposes.astype(str), Purpose.RULE) & (purposes != Purpose.ONE_CLASS)
+    if (fair & is_recent).any():
+        fair &= is_recent
+    classes = len(names) or 2
+    base_rates = _shares(gold[fair], classes) if len(np.unique(gold[fair])) > 1 else None
     if base_rates is None:
         fair[:] = False
-    for rule, votes in zip(rules, gold.votes([rule.name for rule in rules]).T, strict=True):
-        own = labels.purpose == Purpose.RULE + rule.name
+    for rule, votes in zip(rules, all_votes.T, strict=True):
+        own = purposes == Purpose.RULE + rule.name
         counted = (fair | own) & (votes >= 0)
         if not counted.any():
             continue
         rule.gold_votes = int(counted.sum())
-        right = int((votes == gold.gold)[counted].sum())
-        interval = binomtest(right, rule.gold_votes).proportion_ci(0.9, "wilson")
+        right = int((votes == gold)[counted].sum())
         rule.gold_accuracy = right / rule.gold_votes
-        rule.gold_low = float(interval.low)
-        rule.gold_high = float(interval.high)
+        rule.gold_low, rule.gold_high = wilson_interval(right, rule.gold_votes, CONFIDENCE)
         rates = base_rates if fair.sum() >= MIN_FOR_BASE_RATE or not own.any() else None
         if rates is None and len(rule.polarity) > 1:  # its own rows hold several classes
-            rates = _shares(gold.gold[counted], classes)
+            rates = _shares(gold[counted], classes)
         # Gold that leaves out a rule's classes would make any rule look wrong.
-        is_left_out = classes > 2 and not own.any() and np.isin(gold.gold[fair], votes[counted]).sum() < MIN_GOLD
+        is_left_out = classes > 2 and not own.any() and np.isin(gold[fair], votes[counted]).sum() < MIN_GOLD
         if rates is None or is_left_out:
             continue
         rule.gold_chance = float(_shares(votes[counted], classes) @ rates)
         if classes > 2 and len(rule.polarity) == 1:
-            found = _class_found(gold.gold[counted], rates)
+            found = _class_found(gold[counted], rates)
             if found is not None and found not in rule.polarity:
-                rule.gold_instead = window.classes[found]
+                rule.gold_instead = names[found]
+
+
+def wilson_interval(hits: int, total: int, confidence: float) -> tuple[float, float]:
+    """The score interval of a share (Wilson, 1927).
+
+    >>> [round(end, 3) for end in wilson_interval(8, 10, 0.9)]
+    [0.541, 0.931]
+    """
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    centre = (hits + z**2 / 2) / (total + z**2)
+    margin = z * math.sqrt(hits * (total - hits) / total + z**2 / 4) / (total + z**2)
+    return (centre - margin if hits else 0.0), (centre + margin if hits < total else 1.0)
 
 
 def _shares(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -85,7 +108,7 @@ def _shares(labels: np.ndarray, classes: int) -> np.ndarray:
 def _class_found(labels: np.ndarray, base_rates: np.ndarray) -> int | None:
     """The class that most of a rule's rows have, if that is far more than random rows would."""
     label = int(np.bincount(labels).argmax())
-    share = binomtest(int((labels == label).sum()), len(labels)).proportion_ci(0.99, "wilson").low
+    share, _ = wilson_interval(int((labels == label).sum()), len(labels), 0.99)
     return label if share > max(MOSTLY, base_rates[label]) else None
 
 

@@ -1,0 +1,72 @@
+"""The labels that a look can use: the ledger's, and those in files that no run has entered yet."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from labelmill.config import Config
+from labelmill.steps.ingest.gold import read_new_gold
+from labelmill.store.calendar import StoredDay
+from labelmill.store.classes import ClassMap, moved
+from labelmill.store.day import with_labels
+from labelmill.store.keys import positions, set_aside
+from labelmill.store.labels import Labels, Purpose
+from labelmill.store.ledger import arrivals, in_ledger_form, labels_of, purposes_of
+
+
+@dataclass(frozen=True)
+class Gold:
+    labels: Labels  # matched, one for each row
+    gate_keys: np.ndarray  # the ids whose gold the gate judges by, on any day
+
+    @classmethod
+    def load(cls, config: Config, date: dt.date, keys: np.ndarray, stored: list[StoredDay], notes: list[str]) -> "Gold":
+        """`keys` are those of the day that is looked at, and `stored` has the store's days."""
+        labels = Labels.of(_arrivals(config, date, stored, notes))
+        gate_keys = labels.key[~labels.for_a_rule & set_aside(labels.key, has_gold=True)]
+        is_here = np.isin(labels.key, keys)
+        day = np.datetime64(date)
+        dates = labels.matched([other.day for other in stored if other.day.date != date]).date
+        if config.data.has_days:  # a label with no date is for its id's latest row when it arrived
+            is_latest = np.isnat(labels.date) & (labels.arrived >= day) & ~(dates > day)
+            is_here &= is_latest | (labels.date == day)
+        labels = replace(labels, date=np.where(is_here, day, dates))
+        if unmatched := len(np.unique(labels.key[np.isnat(labels.date)])):
+            notes.append(f"{unmatched} gold labels are not used: their rows are neither here nor on a stored day.")
+        labels = labels[~np.isnat(labels.date)].latest_of_each_row()
+        if former := int((labels.label < 0).sum()):
+            notes.append(f"{former} gold labels are not used: they are for classes that data.classes does not have.")
+        return cls(labels[labels.label >= 0], gate_keys)
+
+    def on(self, date: dt.date) -> Labels:
+        """In the order of their keys."""
+        return self.labels[self.labels.date == np.datetime64(date)]
+
+    def of_rows(self, date: dt.date, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's label, or -1, and how the row was chosen for one."""
+        labels = self.on(date)
+        found = positions(keys, labels.key)
+        return np.append(labels.label, np.int8(-1))[found], np.append(labels.purpose, "")[found]
+
+
+def _arrivals(config: Config, date: dt.date, stored: list[StoredDay], notes: list[str]) -> dict[dt.date, pa.Table]:
+    """The ledger as it would be after a run on `date`, oldest first."""
+    classes = ClassMap.of(config)
+    arrived = {day: labels_of(entry, classes) for day, entry in arrivals(config).items()}
+    for other in stored:  # release 0.1.0 kept labels with their days
+        if other.ingest and other.day.summary.gold.total and other.day.date not in arrived:
+            arrived[other.day.date] = in_ledger_form(other.day.gold(), Purpose.SAMPLE, "")
+    for file in read_new_gold(config, date):
+        if file.error:
+            notes.append(f"An earlier date's gold is not used: {file.error}")
+            continue
+        labels = with_labels(file.labels, moved(file.labels["label"].to_numpy(), classes.places(file.classes)))
+        labels = in_ledger_form(labels, purposes_of(config, labels["key"].to_numpy(), file.date), file.path)
+        if file.date in arrived:  # the file replaces what it held before, except for answers to the queue
+            entered = arrived[file.date]
+            unasked = np.isin(entered["purpose"].to_numpy(), [Purpose.SAMPLE, Purpose.ONE_CLASS])
+            labels = pa.concat_tables([entered.filter(~unasked | (entered["file"].to_numpy() != file.path)), labels])
+        arrived[file.date] = labels
+    return dict(sorted(arrived.items()))
