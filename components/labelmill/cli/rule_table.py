@@ -11,7 +11,7 @@ from rich.text import Text
 from labelmill.cli.display import printable
 from labelmill.config.classes import listed
 from labelmill.rules.figures import CONFIDENCE
-from labelmill.rules.overview import Overview, Scope, SourceFigures
+from labelmill.rules.overview import Change, Overview, Scope, SourceFigures
 
 GAP = "  "
 CLASS_WIDTH = 24
@@ -180,15 +180,24 @@ def _show_changes(overview: Overview) -> None:
         say("Nothing has changed since the last look.")
         return
     print("\nSince the last look:")
+    # An edit to a Python file's shared code may touch many functions, and change the votes of few.
+    idle = [name for name, each in changed.items() if _is_idle_edit(each.change)]
+    changed = {name: each for name, each in changed.items() if name not in idle}
     by_data = [name for name, each in changed.items() if each.change and each.change.status == "data"]
     by_data.sort(key=lambda name: -_moved(changed[name]))
     for name in [*(name for name in changed if name not in by_data), *by_data[:SHOWN_CHANGES]]:
         say(f"{name}: {change_in_words(changed[name])}", indent=2)
     if len(by_data) > SHOWN_CHANGES:
         say(f"The data moved {count(len(by_data) - SHOWN_CHANGES, 'more rule')} less; --json has them.", indent=2)
+    if idle:
+        say(f"{listed(idle)}: edited, with the same votes", indent=2)
     for name in overview.removed:
         say(f"{name}: removed", indent=2)
     print()
+
+
+def _is_idle_edit(change: Change | None) -> bool:
+    return change is not None and change.status == "edited" and change.gained == change.lost == change.switched == 0
 
 
 def _moved(figures: SourceFigures) -> float:

@@ -52,9 +52,8 @@ class Comparison:
         same_accuracy = (then.gold_votes, then.gold_accuracy) == (figures.gold_votes, figures.gold_accuracy)
         definition = self.sheet.definitions.get(name)
         is_edited = then.definition != (definition.digest if definition else None)
-        if definition and definition.rule.python and before is not None:
-            # A function's digest covers its whole file, and not all that it calls, so its votes are the better sign.
-            is_edited = not same_votes and (is_edited or same_data)
+        if definition and same_data and not same_votes:  # such as by an edit to a module that a function imports
+            is_edited = True
         if not is_edited and same_votes and same_accuracy:
             return None
         change = Change(

@@ -28,7 +28,7 @@ class Change(BaseModel):
 
 class SourceFigures(BaseModel):
     origin: Literal["config", "file"]
-    classes: list[str]  # those that it voted for
+    classes: list[str]  # those that it votes for
     votes: int
     coverage: float
     overlaps: float
@@ -98,11 +98,11 @@ def overview_of(sheet: Sheet, unvoted_is_negative: bool = False) -> Overview:
 
 
 def scope_of(sheet: Sheet) -> Scope:
-    earlier = sum(int(part.has_open_gold.sum()) for part in sheet.earlier)
+    earlier = int(sheet.earlier.has_open_gold.sum()) if sheet.earlier else 0
     gold = GoldCounts(
         used=int(sheet.has_open_gold.sum()) + earlier,
         from_earlier_days=earlier,
-        held_back=sum(int(((part.gold >= 0) & part.for_the_gate).sum()) for part in [sheet, *sheet.earlier]),
+        held_back=sum(int(((part.gold >= 0) & part.for_the_gate).sum()) for part in sheet.with_earlier),
     )
     return Scope(
         date=sheet.date, origin=sheet.origin, rows=len(sheet.ids), gold=gold, faults=sheet.faults, notes=sheet.notes
@@ -112,7 +112,7 @@ def scope_of(sheet: Sheet) -> Scope:
 def source_figures(sheet: Sheet) -> dict[str, SourceFigures]:
     """Accuracy leaves out the gate's gold: a rule that is tuned by a figure has seen the labels behind it."""
     rules = describe(sheet.sources, sheet.votes)
-    parts = [sheet, *sheet.earlier]
+    parts = sheet.with_earlier
     add_accuracy(
         rules,
         np.concatenate([part.votes[part.has_open_gold] for part in parts]),
@@ -123,11 +123,16 @@ def source_figures(sheet: Sheet) -> dict[str, SourceFigures]:
     return {
         rule.name: SourceFigures(
             origin="config" if rule.name in sheet.definitions else "file",
-            classes=[sheet.class_names[place] for place in rule.polarity],
+            classes=[sheet.class_names[place] for place in rule.polarity or _declared_vote(sheet, rule.name)],
             **rule.model_dump(include=set(SourceFigures.model_fields)),
         )
         for rule in rules
     }
+
+
+def _declared_vote(sheet: Sheet, name: str) -> list[int]:
+    definition = sheet.definitions.get(name)
+    return [] if definition is None or definition.vote is None else [definition.vote]
 
 
 def _purposes(sheet: Sheet) -> np.ndarray:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 
-class AbsentField(AttributeError, KeyError):  # noqa: N818
+class AbsentField(AttributeError, KeyError):
     """A function asked a row for a column that it lacks, in either way. The one argument is the name."""
 
 

@@ -15,7 +15,8 @@ from labelmill_serving.columns import Kind
 class Definition(NamedTuple):
     """What is known of a source that is one of the config's rules."""
 
-    rule: Rule
+    rule: Rule | None  # None for a Python function
+    vote: int | None  # likewise
     digest: str  # changes when the rule is edited
     columns: list[str]  # those that it reads, as far as that can be told
 
@@ -32,9 +33,10 @@ class Sheet:
     for_the_gate: np.ndarray  # (rows,): whether the gate judges by this row's gold, which no view may then show
 
     purposes: np.ndarray | None = None  # (rows,): how each labelled row was chosen; by default, by the user
-    earlier: list["Sheet"] = field(default_factory=list)  # the labelled rows of earlier days, with the same sources
+    earlier: "Sheet | None" = None  # the labelled rows of earlier days, with the same sources
     definitions: dict[str, Definition] = field(default_factory=dict)  # the other sources' votes came from files
     date: dt.date | None = None  # None if the rows are the same on every day
+    dates: pa.Array | None = None  # each row's, if they are of several days
     origin: str = ""  # the files that the rows came from, or the store
     content: str = ""  # a digest of the features and the files' votes
     faults: list[str] = field(default_factory=list)  # of the rules that could not be applied, and are no source here
@@ -44,6 +46,10 @@ class Sheet:
     @property
     def class_names(self) -> list[str]:
         return self.classes or UNNAMED
+
+    @property
+    def with_earlier(self) -> list["Sheet"]:
+        return [self, self.earlier] if self.earlier else [self]
 
     @property
     def has_open_gold(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import difflib
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,6 @@ from pydantic import BaseModel
 from labelmill.config.classes import listed
 from labelmill.rules.overview import Scope, SourceFigures, scope_of
 from labelmill.rules.sheet import Definition, Sheet
-from labelmill.rules.spans import first_match
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_shown, as_strings
 
@@ -85,7 +85,7 @@ def source_view(sheet: Sheet, name: str, figures: SourceFigures, size: int, then
 
     errors = [
         (part, part.has_open_gold & (part.votes[:, place] >= 0) & (part.votes[:, place] != part.gold))
-        for part in [sheet, *sheet.earlier]
+        for part in sheet.with_earlier
     ]
     return SourceView(
         **dict(scope_of(sheet)),
@@ -123,16 +123,18 @@ def _rows(sheet: Sheet, places: np.ndarray, definition: Definition | None) -> li
     table = sheet.table.take(places)
     values = {name: as_shown(table[name], sheet.kinds.get(name)).to_pylist() for name in table.column_names}
     matches: list[Match | None] = [None] * len(places)
-    if definition and (definition.rule.regex or definition.rule.words) and definition.columns[0] in values:
+    if definition and definition.rule and definition.rule.column and definition.columns[0] in values:
+        from labelmill.rules.spans import first_matches  # only a project with such a rule waits for the regex package
+
         column = definition.columns[0]
-        values[column] = as_strings(table[column]).to_pylist()
-        spans = [first_match(definition.rule, text) for text in values[column]]
-        matches = [span and Match(column=column, start=span[0], end=span[1]) for span in spans]
+        values[column] = [unicodedata.normalize("NFC", text) for text in as_strings(table[column]).to_pylist()]
+        spans = first_matches(definition.rule, values[column])
+        matches = [Match(column=column, start=span[0], end=span[1]) if span else None for span in spans]
     names = sheet.class_names
     return [
         Row(
             id=sheet.ids[place].as_py(),
-            date=sheet.date,
+            date=sheet.date if sheet.dates is None else sheet.dates[place].as_py(),
             votes={sheet.sources[at]: names[sheet.votes[place, at]] for at in np.flatnonzero(sheet.votes[place] >= 0)},
             gold=names[sheet.gold[place]] if sheet.gold[place] >= 0 else None,
             values={name: cells[row] or "" for name, cells in values.items()},
