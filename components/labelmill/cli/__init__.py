@@ -1,5 +1,6 @@
 """The `labelmill` command."""
 
+import gc
 import io
 import sys
 from importlib.metadata import entry_points
@@ -23,6 +24,7 @@ for entry in entry_points(group="labelmill.commands"):
 
 
 def main() -> None:
+    gc.freeze()  # searching the imported modules for garbage, at exit too, takes a fifth of a short command's time
     if isinstance(sys.stdout, io.TextIOWrapper):  # a rule's name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="labelmill")

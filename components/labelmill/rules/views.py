@@ -61,6 +61,8 @@ def find_source(sheet: Sheet, name: str) -> str:
         return name
     if name.casefold() in by_folded_name:
         return by_folded_name[name.casefold()]
+    if faults := [fault for fault in sheet.faults if repr(name).casefold() in fault.casefold()]:
+        raise InputError(faults[0])
     close = difflib.get_close_matches(name.casefold(), by_folded_name, n=1)
     close = close or [folded for folded in by_folded_name if name.casefold() in folded]
     if close:

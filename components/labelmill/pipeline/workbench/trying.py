@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from labelmill.config import Config
 from labelmill.config.rules import check_names, class_of
@@ -14,6 +15,7 @@ from labelmill.rules.functions import Function, functions_of
 from labelmill.rules.python_files import PythonFile
 from labelmill.rules.sheet import Definition
 from labelmill.store.fingerprints import digest
+from labelmill_serving.columns import Kind
 
 
 def load_each(config: Config) -> tuple[dict[str, Loaded], list[str]]:
@@ -28,6 +30,11 @@ def load_each(config: Config) -> tuple[dict[str, Loaded], list[str]]:
             faults.append(str(error))
     check_names(str(rule.name) for rule in loaded)
     return {str(rule.name): rule for rule in loaded if config.uses_rule(str(rule.name))}, list(dict.fromkeys(faults))
+
+
+def columns_of(config: Config, table: pa.Table, ids: pa.Array, kinds: dict[str, Kind], where: str) -> Columns:
+    declared = config.columns.kinds()
+    return Columns(table.column_names, table.column, ids=ids, kinds=kinds, declared=declared, where=where)
 
 
 def try_each(
