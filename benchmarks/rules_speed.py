@@ -21,8 +21,6 @@ import pyarrow as pa
 import pyarrow.csv
 import yaml
 
-from projects import print_heading, print_row
-
 SIZES = [2_000, 100_000]
 ROUNDS = 3
 PATTERNS = {"link": (r"https?://", 1), "check": (r"(?i)check.*out", 1), "money": (r"\$\d+", 1), "shout": ("!{2,}", 0)}
@@ -126,7 +124,8 @@ def measure(folder: Path) -> dict[str, list[float]]:
 
 
 def main(sizes: list[int]) -> None:
-    print_heading("Texts", "Contender", "CPU, s", "Wall, s", "CPU, against Snorkel's applying and analysing")
+    print("| Texts | Contender | CPU, s | Wall, s | CPU, against Snorkel's applying and analysing |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_rules(folder)
@@ -137,7 +136,7 @@ def main(sizes: list[int]) -> None:
             write_rows(folder / "rows.csv", size)
             times = measure(folder)
             for contender, (cpu, wall) in times.items():
-                print_row(f"{size:,}", contender, f"{cpu:.2f}", f"{wall:.2f}", f"{cpu / times[IN_PROCESS][0]:.2f}")
+                print(f"| {size:,} | {contender} | {cpu:.2f} | {wall:.2f} | {cpu / times[IN_PROCESS][0]:.2f} |")
 
 
 if __name__ == "__main__":
