@@ -42,6 +42,7 @@ class Task:
     test: Features
     answers: np.ndarray
     seed: int
+    ids: pa.ChunkedArray | None = None  # of the training rows
 
     @property
     def classes(self) -> int:
@@ -84,6 +85,7 @@ def load(project: Path, text_encoder: str | None = None) -> Task:
             encoder.transform([test], len(test)),
             labels_of(project / "answers.csv", test["id"], config.data.classes),
             config.seed,
+            trained_on.ids(),
         )
 
 

@@ -1,0 +1,1 @@
+"""Proposes new rules from the votes and the tuning gold. Only `results` imports without scikit-learn."""
