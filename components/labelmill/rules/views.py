@@ -104,7 +104,8 @@ def source_view(sheet: Sheet, name: str, figures: SourceFigures, size: int, then
 
 
 def uncovered_view(sheet: Sheet, size: int) -> UncoveredView:
-    return UncoveredView(**dict(scope_of(sheet)), uncovered=_select([(sheet, (sheet.votes < 0).all(axis=1))], size))
+    is_uncovered = sheet.votes.max(axis=1, initial=-1) < 0
+    return UncoveredView(**dict(scope_of(sheet)), uncovered=_select([(sheet, is_uncovered)], size))
 
 
 def _select(parts: Sequence[tuple[Sheet, np.ndarray]], size: int, definition: Definition | None = None) -> Selection:

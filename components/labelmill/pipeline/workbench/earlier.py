@@ -16,7 +16,7 @@ from labelmill.store.day import Day
 from labelmill.store.keys import keys_of
 from labelmill.store.labels import NO_DATE
 from labelmill.store.rows import Rows, identities
-from labelmill_serving.columns import Kind
+from labelmill_serving.columns import Kind, as_strings
 
 MAX_LABELS = 10_000  # the newest; each look applies every rule to their rows
 
@@ -34,8 +34,9 @@ def with_earlier_gold(
         notes.append(f"Of the {len(labels):,} gold labels of earlier days, only the newest {MAX_LABELS:,} count.")
         labels = labels[np.arange(len(labels))[-MAX_LABELS:]]
     rows = labels.rows(days)
-    stored_columns = {name for day, _ in rows.parts for name in day.summary.columns}
-    table = rows.raw([name for name in sheet.table.column_names if name in stored_columns])
+    table = _stored_values(rows, sheet.table.column_names)
+    if not table.num_columns:
+        return replace(sheet, notes=[*sheet.notes, "Earlier days have other columns, so their gold does not count."])
     is_kept = _is_last_copy(rows, table, sheet)
     if not is_kept.any():
         return sheet
@@ -73,6 +74,21 @@ def _usable_days(config: Config, stored: list[StoredDay], date: dt.date) -> list
         outdated = [name for name in day.summary.sources if day.date < since.get(name.casefold(), day.date)]
         days.append(day.without(outdated if standing == "passed" else day.summary.sources))
     return days
+
+
+def _stored_values(rows: Rows, names: list[str]) -> pa.Table:
+    """Those of the columns that any of the rows' days has. Ignored ones are stored apart, and come as strings."""
+    features = {name for day, _ in rows.parts for name in day.summary.columns}
+    ignored = {name for day, _ in rows.parts for name in day.summary.ignored or []}
+    table = rows.raw([name for name in names if name in features and name not in ignored])
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name in sorted(ignored.intersection(names)):
+        parts = []
+        for day, places in rows.parts:
+            is_stored = name in [*day.summary.columns, *(day.summary.ignored or [])]
+            parts.append(as_strings(day.column(name).take(places) if is_stored else pa.nulls(len(places))))
+        columns[name] = pa.chunked_array(parts)
+    return pa.table(columns)
 
 
 def _is_last_copy(rows: Rows, table: pa.Table, sheet: Sheet) -> np.ndarray:

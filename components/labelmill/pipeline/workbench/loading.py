@@ -12,8 +12,7 @@ from labelmill.pipeline.workbench.reading import read_day
 from labelmill.pipeline.workbench.trying import columns_of, definition_of, load_each, try_each
 from labelmill.rules.sheet import Sheet
 from labelmill.steps.ingest.faults import Faults
-from labelmill.store.calendar import calendar
-from labelmill_serving import InputError
+from labelmill.store.calendar import calendar, kept_kinds
 from labelmill_serving.columns import infer_kind
 from labelmill_serving.columns.kinds import FALLBACK
 
@@ -26,13 +25,14 @@ def load_sheet(config: Config, date: dt.date | None = None) -> Sheet:
     let_pass = Faults()
     date = date or latest_day(config, let_pass.notes)
     stored = calendar(config)
-    settled = [each.verdict.kinds for each in stored if each.standing == "passed" and each.verdict]
-    known = (settled[-1] if settled else {}) | config.columns.kinds()
+    known = kept_kinds(config, date) | config.columns.kinds()
     rules, faults = load_each(config)
-    rows = read_day(config, date, stored, known, let_pass)
+    rows = read_day(config, date, stored, known, list(rules), let_pass)
     from_files = {name: cast for name, cast in rows.votes.items() if config.data.is_in_use(name)}
-    if shared := [name for name in rules if name.casefold() in map(str.casefold, from_files)]:
-        raise InputError(f"the rule {shared[0]!r} has the name of a source in data.votes. Rename one of them.")
+    own_names = set(map(str.casefold, rules))
+    for name in [name for name in from_files if name.casefold() in own_names]:
+        let_pass.notes.append(f"Both the config's rules and data.votes have {name!r}. The config's votes are used.")
+        del from_files[name]
 
     columns = columns_of(config, rows.table, rows.ids, known, rows.origin)
     applied, failed = try_each(rules, columns, config.data.classes)
@@ -42,7 +42,7 @@ def load_sheet(config: Config, date: dt.date | None = None) -> Sheet:
     sheet = Sheet(
         ids=rows.ids,
         table=rows.table,
-        kinds={name: known.get(name) or infer_kind(rows.table[name]) or FALLBACK for name in columns.names},
+        kinds={name: known.get(name) or infer_kind(rows.table[name]) or FALLBACK for name in rows.table.column_names},
         classes=config.data.classes,
         sources=list(votes),
         votes=np.array(list(votes.values()), np.int8).reshape(len(votes), len(labels)).T,

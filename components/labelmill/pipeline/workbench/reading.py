@@ -31,32 +31,39 @@ class DayRows(NamedTuple):
     awaited: list[str]
 
 
-def read_day(config: Config, date: dt.date, stored: list[StoredDay], kinds: dict[str, Kind], faults: Faults) -> DayRows:
-    """From the user's files; what is gone of them comes from the store. `kinds` has those that are settled."""
+def read_day(
+    config: Config, date: dt.date, stored: list[StoredDay], kinds: dict[str, Kind], rules: list[str], faults: Faults
+) -> DayRows:
+    """From the user's files, or from the store if any is gone. `kinds` are settled, and `rules` names the config's."""
     features = feature_inputs(config, date, kinds)
     votes = vote_inputs(config, date)
     absent = [name for source in features if (name := source.awaited())]
     own = next((each for each in stored if each.day.date == date and each.ingest), None)
     if own and (absent or awaited_votes(votes)):
         INGEST.require(config, date)
-        return stored_rows(own.day, np.arange(own.day.summary.rows))
+        return _from_store(own.day)
     if absent:
         day = f" for {date}" if config.data.has_days else ""
         raise InputError(
             f"there are no rows{day}: nothing matches {' or '.join(absent)} in {config.folder}. "
             f"Check {'the date, and ' if day else ''}data.features in the config."
         )
-    return _from_files(config, features, votes, stored, faults)
+    return _from_files(config, features, votes, stored, rules, faults)
 
 
-def stored_rows(day: Day, rows: np.ndarray) -> DayRows:
+def _stored_votes(day: Day) -> dict[str, np.ndarray]:
     sources = list(day.summary.sources)
+    return dict(zip(sources, day.votes(sources).T, strict=True))
+
+
+def _from_store(day: Day) -> DayRows:
+    columns = dict(day.columns(day.summary.columns)) | {name: day.column(name) for name in day.summary.ignored or []}
     return DayRows(
         date=day.date,
-        ids=day.ids().take(rows).combine_chunks(),
-        keys=day.keys[rows],
-        table=day.features(day.summary.columns, rows),
-        votes=dict(zip(sources, day.votes(sources, rows).T, strict=True)),
+        ids=day.ids().combine_chunks(),
+        keys=day.keys,
+        table=pa.table(columns),
+        votes=_stored_votes(day),
         origin="the store",
         content=day.summary.content,
         awaited=[],
@@ -64,21 +71,26 @@ def stored_rows(day: Day, rows: np.ndarray) -> DayRows:
 
 
 def _from_files(
-    config: Config, inputs: list[Input], vote_tables: list[Input], stored: list[StoredDay], faults: Faults
+    config: Config,
+    inputs: list[Input],
+    vote_tables: list[Input],
+    stored: list[StoredDay],
+    rules: list[str],
+    faults: Faults,
 ) -> DayRows:
     date = inputs[0].date
     last = stored[-1].day.summary if stored else None
-    known = [*config.columns.named(), *config.data.sources, *(last.columns if last else [])]
+    known = [*config.columns.named(), *(last.columns if last else [])]
     features = join_features(inputs, known, faults)
     present = [source for source in vote_tables if not source.awaited()]
     content = digest([*(source.checksums for source in [*inputs, *present]), []])
     votes = {}
     if rereading.of_day(config, date, content):  # its positions stand for the classes that they did when it was run
-        day = next(each.day for each in stored if each.day.date == date)
-        votes = stored_rows(day, np.arange(day.summary.rows)).votes
+        votes = _stored_votes(next(each.day for each in stored if each.day.date == date))
     elif present:
         sources = list(last.sources) if last else []
-        votes = read_votes(present, np.sort(features.keys), other_days_keys(inputs[0]), sources, faults).by_name()
+        ballot = read_votes(present, np.sort(features.keys), other_days_keys(inputs[0]), sources, faults, rules)
+        votes = ballot.by_name()
     ranks = np.argsort(np.argsort(features.keys))  # those votes are in the order of the keys
     answers = _answer_columns(config)
     return DayRows(

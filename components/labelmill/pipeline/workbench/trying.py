@@ -13,6 +13,7 @@ from labelmill.rules.applying import Loaded, votes_of
 from labelmill.rules.columns import Columns, RuleError
 from labelmill.rules.functions import Function, functions_of
 from labelmill.rules.python_files import PythonFile
+from labelmill.rules.rule_set import RuleSet
 from labelmill.rules.sheet import Definition
 from labelmill.store.fingerprints import digest
 from labelmill_serving.columns import Kind
@@ -33,8 +34,7 @@ def load_each(config: Config) -> tuple[dict[str, Loaded], list[str]]:
 
 
 def columns_of(config: Config, table: pa.Table, ids: pa.Array, kinds: dict[str, Kind], where: str) -> Columns:
-    declared = config.columns.kinds()
-    return Columns(table.column_names, table.column, ids=ids, kinds=kinds, declared=declared, where=where)
+    return RuleSet(config).columns(table.column_names, table.column, ids, kinds, where)
 
 
 def try_each(
@@ -60,7 +60,7 @@ def definition_of(rule: Loaded, columns: Columns, classes: list[str]) -> Definit
         reads = _named_in(re.sub(r"'[^']*'", "", rule.where), columns)
     else:
         reads = [str(columns.find(str(rule.column)))]
-    return Definition(rule, vote, digest(rule), reads)
+    return Definition(rule, vote, digest(rule.model_dump(exclude_defaults=True)), reads)
 
 
 def _named_in(code: str, columns: Columns) -> list[str]:

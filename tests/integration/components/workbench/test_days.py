@@ -121,3 +121,25 @@ def test_a_corrected_gold_file_replaces_the_ledgers_labels(project):
     project.check(DAYS[0])
     project.write(DAYS[0], gold=truth[:50].assign(label=1 - truth.label))
     assert load_sheet(project.config).gold.tolist() == [*(1 - truth.label[:50]), *[-1] * 350]
+
+
+def test_the_votes_are_those_that_a_run_trains_on_and_reach_ignored_columns_in_the_store(project, look):
+    rules = [
+        ANGRY | {"name": "Coin"},
+        {"name": "old", "where": "age > 45", "vote": 0},
+        {"name": "by_id", "column": "id", "regex": "7$", "vote": 0},
+    ]
+    project.configure(rules=rules, columns={"ignore": ["age"]})
+    project.write_day(DAYS[0], gold=400)
+    window = project.window(DAYS[0])
+    sheet = load_sheet(project.config)
+    ours = pd.DataFrame(sheet.votes, sheet.ids.to_pylist(), sheet.sources)
+    trained_on = pd.DataFrame(window.rows.votes(window.sources), window.rows.ids().to_pylist(), window.sources)
+    pd.testing.assert_frame_equal(ours, trained_on, check_like=True)
+
+    from_files = look(project)["rules"]
+    shutil.rmtree(project.folder / "data")
+    assert look(project)["rules"] == from_files
+    project.write_day(DAYS[1])
+    later = look(project)["rules"]
+    assert later["old"]["gold_votes"] == from_files["old"]["gold_votes"] > 0

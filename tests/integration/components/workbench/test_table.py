@@ -122,12 +122,14 @@ def test_faulty_rules_are_named_and_the_others_shown(bench, look):
 
 
 def test_figures_equal_snorkels(project, look, snorkel):
+    from snorkel.labeling import LFAnalysis
+
     random = np.random.default_rng(0)
     votes = np.where(random.random((300, 5)) < [0.1, 0.3, 0.6, 0.9, 0], random.integers(3, size=(300, 5)), -1)
     ids = pd.DataFrame({"id": range(300)})
     project.configure(data={"classes": ["a", "b", "c"]})
     project.write(DAYS[0], features=ids.assign(x=1), votes=ids.join(pd.DataFrame(votes, columns=list("vwxyz")))[::-1])
-    theirs = snorkel.LFAnalysis(votes).lf_summary()
+    theirs = LFAnalysis(votes).lf_summary()
     ours = pd.DataFrame(look(project)["rules"]).T
     for figure in ("Coverage", "Overlaps", "Conflicts"):
         assert ours[figure.lower()].tolist() == pytest.approx(theirs[figure].tolist())
