@@ -72,7 +72,7 @@ def _show_selection(
     title: str, selection: Selection, view: SourceView | UncoveredView, kinds: Mapping[str, Kind]
 ) -> None:
     if selection.held_back:
-        title += f" {selection.held_back:,} are held back for the gate."
+        title += f" Held back for the gate: {selection.held_back:,}."
     if 0 < len(selection.rows) < selection.total - selection.held_back:
         title += f" A sample of {len(selection.rows):,}:"
     print()

@@ -81,10 +81,13 @@ def show_gold(scope: Scope) -> None:
         say("No gold: accuracy needs some true labels, in the file that data.gold names.")
         return
     earlier = f" ({gold.from_earlier_days:,} from earlier days)" if gold.from_earlier_days else ""
-    say(
-        f"Accuracy is on {count(gold.used, 'gold label')}{earlier}, with a {CONFIDENCE:.0%} interval. "
-        f"{gold.held_back:,} more are held back for the gate."
-    )
+    labels = count(gold.used, "gold label") + earlier
+    if gold.classes > 1:
+        say(f"Accuracy is on {labels}, with a {CONFIDENCE:.0%} interval.")
+    else:
+        say(f"Accuracy needs gold of two classes, and has {labels}{' of one' if gold.used else ''}.")
+    if gold.held_back:
+        say(f"Held back for the gate: {count(gold.held_back, 'more label')}.")
 
 
 def show_notes(scope: Scope) -> None:

@@ -26,7 +26,7 @@ UNCOVERED_ROWS = 20
 @app.command()
 def rules(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Show this rule's rows, conflicts and errors.")
+        str | None, typer.Argument(metavar="NAME", help="Show this rule's rows, conflicts and errors.")
     ] = None,
     uncovered: Annotated[bool, typer.Option("--uncovered", help="Show rows that no rule votes on.")] = False,
     rows: Annotated[

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from labelmill.config.classes import listed
 from labelmill.rules.figures import add_accuracy, describe
 from labelmill.rules.sheet import Sheet
 from labelmill.store.labels import Purpose
@@ -49,6 +48,7 @@ class ClassFigures(BaseModel):
 class GoldCounts(BaseModel):
     used: int
     from_earlier_days: int  # of those
+    classes: int  # that those have; accuracy needs two
     held_back: int  # for the gate
 
 
@@ -102,6 +102,7 @@ def scope_of(sheet: Sheet) -> Scope:
     gold = GoldCounts(
         used=int(sheet.has_open_gold.sum()) + earlier,
         from_earlier_days=earlier,
+        classes=len(np.unique(np.concatenate([part.gold[part.has_open_gold] for part in sheet.with_earlier]))),
         held_back=sum(int(((part.gold >= 0) & part.for_the_gate).sum()) for part in sheet.with_earlier),
     )
     return Scope(
@@ -146,5 +147,5 @@ def _run_needs(sheet: Sheet, lacking: list[str], has_votes: bool) -> list[str]:
     if not has_votes:
         needs.append("votes for at least two classes, and there are none yet")
     elif len(sheet.class_names) - len(lacking) < 2:
-        needs.append(f"votes for a second class. None has any among: {listed(lacking)}")
+        needs.append(f"votes for a second class, such as {lacking[0]}")
     return needs

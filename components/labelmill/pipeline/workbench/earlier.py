@@ -22,10 +22,9 @@ MAX_LABELS = 10_000  # the newest; each look applies every rule to their rows
 
 
 def with_earlier_gold(
-    config: Config, sheet: Sheet, gold: Gold, stored: list[StoredDay], rules: dict[str, Loaded], kinds: dict[str, Kind]
+    config: Config, sheet: Sheet, gold: Gold, days: list[Day], rules: dict[str, Loaded], kinds: dict[str, Kind]
 ) -> Sheet:
     """`rules` are those that work on the sheet, and `kinds` the columns' kinds that are settled."""
-    days = _usable_days(config, stored, sheet.date) if sheet.date else []
     labels = gold.labels[np.isin(gold.labels.date, np.array([day.date for day in days], NO_DATE.dtype))]
     if not len(labels):
         return sheet
@@ -64,7 +63,7 @@ def with_earlier_gold(
     return replace(sheet, earlier=earlier, notes=sheet.notes + notes)
 
 
-def _usable_days(config: Config, stored: list[StoredDay], date: dt.date) -> list[Day]:
+def days_before(config: Config, stored: list[StoredDay], date: dt.date) -> list[Day]:
     """The days before `date` whose rows can carry gold, without the stored votes that no longer count."""
     earlier = [each for each in stored if each.day.date < date and each.standing in ("passed", "votes_blocked")]
     accepted = earlier[-1].verdict.since if earlier and earlier[-1].verdict else {}

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelmill.config import Config
+from labelmill.pipeline.workbench.reading import DayRows
 from labelmill.steps.ingest.gold import read_new_gold
 from labelmill.store.calendar import StoredDay
 from labelmill.store.classes import ClassMap, moved
@@ -22,31 +23,30 @@ class Gold:
     gate_keys: np.ndarray  # the ids whose gold the gate judges by, on any day
 
     @classmethod
-    def load(cls, config: Config, date: dt.date, keys: np.ndarray, stored: list[StoredDay], notes: list[str]) -> "Gold":
-        """`keys` are those of the day that is looked at, and `stored` has the store's days."""
+    def load(cls, config: Config, rows: DayRows, stored: list[StoredDay], notes: list[str]) -> "Gold":
+        """`rows` are those that are looked at, and `stored` has the store's days."""
+        date = rows.date
         labels = Labels.of(_arrivals(config, date, stored, notes))
         gate_keys = labels.key[~labels.for_a_rule & set_aside(labels.key, has_gold=True)]
-        is_here = np.isin(labels.key, keys)
         day = np.datetime64(date)
         dates = labels.matched([other.day for other in stored if other.day.date != date]).date
-        if config.data.has_days:  # a label with no date is for its id's latest row when it arrived
-            is_latest = np.isnat(labels.date) & (labels.arrived >= day) & ~(dates > day)
-            is_here &= is_latest | (labels.date == day)
+        # A label with no date is for the latest row that its id had when it arrived.
+        is_here = (labels.date == day) | (np.isnat(labels.date) & (labels.arrived >= day) & ~(dates > day))
+        if not config.data.has_days:  # the same rows were stored under the date of each run
+            copies = [other.day.date for other in stored if other.day.summary.content == rows.content]
+            is_here |= np.isnat(dates) | np.isin(dates, np.array(copies, day.dtype))
+        is_here &= np.isin(labels.key, rows.keys)
         labels = replace(labels, date=np.where(is_here, day, dates))
         if unmatched := len(np.unique(labels.key[np.isnat(labels.date)])):
-            notes.append(f"{unmatched} gold labels are not used: their rows are neither here nor on a stored day.")
+            notes.append(f"Gold labels left out, as their rows are neither here nor on a stored day: {unmatched:,}.")
         labels = labels[~np.isnat(labels.date)].latest_of_each_row()
         if former := int((labels.label < 0).sum()):
-            notes.append(f"{former} gold labels are not used: they are for classes that data.classes does not have.")
+            notes.append(f"Gold labels left out, as data.classes does not have their class: {former:,}.")
         return cls(labels[labels.label >= 0], gate_keys)
-
-    def on(self, date: dt.date) -> Labels:
-        """In the order of their keys."""
-        return self.labels[self.labels.date == np.datetime64(date)]
 
     def of_rows(self, date: dt.date, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label, or -1, and how the row was chosen for one."""
-        labels = self.on(date)
+        labels = self.labels[self.labels.date == np.datetime64(date)]
         found = positions(keys, labels.key)
         return np.append(labels.label, np.int8(-1))[found], np.append(labels.purpose, "")[found]
 

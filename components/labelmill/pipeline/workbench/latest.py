@@ -29,13 +29,15 @@ def latest_day(config: Config, notes: list[str]) -> dt.date:
     data = config.data
     required = [*data.feature_tables, *(table for table in data.vote_tables if not table.optional)]
     dated = [table for table in required if table.is_dated or table.date]
+    excluded = excluded_days(config)
+    stored = {day for day in stored_days(config) if INGEST.find(config, day)} - excluded
     if not dated and not data.date:
-        return today
+        is_gone = stored and any(source.awaited() for source in feature_inputs(config, today, {}))
+        return max(stored) if is_gone else today
     table = required[0] if data.has_days else dated[0]
-    stored = {day for day in stored_days(config) if INGEST.find(config, day)}
-    days = sorted({*_days_on_offer(config, table, today), *stored} - excluded_days(config), reverse=True)
+    days = sorted({*_days_on_offer(config, table, today), *stored} - excluded, reverse=True)
     partial = []
-    for day in [*days[:TRIED_DAYS], *sorted(stored.intersection(days), reverse=True)]:
+    for day in [*days[:TRIED_DAYS], *sorted(stored, reverse=True)]:
         if day not in stored and any(source.awaited() for source in feature_inputs(config, day, {})):
             continue
         if day not in stored and awaited_votes(vote_inputs(config, day)):

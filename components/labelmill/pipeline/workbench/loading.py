@@ -5,10 +5,10 @@ import datetime as dt
 import numpy as np
 
 from labelmill.config import Config
-from labelmill.pipeline.workbench.earlier import with_earlier_gold
+from labelmill.pipeline.workbench.earlier import days_before, with_earlier_gold
 from labelmill.pipeline.workbench.gold import Gold
 from labelmill.pipeline.workbench.latest import latest_day
-from labelmill.pipeline.workbench.reading import read_day
+from labelmill.pipeline.workbench.reading import STORE, read_day
 from labelmill.pipeline.workbench.trying import columns_of, definition_of, load_each, try_each
 from labelmill.rules.sheet import Sheet
 from labelmill.steps.ingest.faults import Faults
@@ -37,7 +37,7 @@ def load_sheet(config: Config, date: dt.date | None = None) -> Sheet:
     columns = columns_of(config, rows.table, rows.ids, known, rows.origin)
     applied, failed = try_each(rules, columns, config.data.classes)
     votes = from_files | applied
-    gold = Gold.load(config, date, rows.keys, stored, let_pass.notes)
+    gold = Gold.load(config, rows, stored, let_pass.notes)
     labels, purposes = gold.of_rows(date, rows.keys)
     sheet = Sheet(
         ids=rows.ids,
@@ -50,11 +50,12 @@ def load_sheet(config: Config, date: dt.date | None = None) -> Sheet:
         for_the_gate=np.isin(rows.keys, gold.gate_keys),
         purposes=purposes,
         definitions={name: definition_of(rules[name], columns, config.data.classes) for name in applied},
-        date=date if config.data.has_days else None,
+        date=date if config.data.has_days or rows.origin == STORE else None,
         origin=rows.origin,
         content=rows.content,
         faults=[*faults, *failed.values()],
         awaited=rows.awaited,
         notes=list(dict.fromkeys(let_pass.notes)),
     )
-    return with_earlier_gold(config, sheet, gold, stored, {name: rules[name] for name in applied}, known)
+    days = days_before(config, stored, date)
+    return with_earlier_gold(config, sheet, gold, days, {name: rules[name] for name in applied}, known)

@@ -19,6 +19,8 @@ from labelmill.store.fingerprints import digest
 from labelmill_serving import InputError
 from labelmill_serving.columns import Kind
 
+STORE = "the store"
+
 
 class DayRows(NamedTuple):
     date: dt.date
@@ -64,7 +66,7 @@ def _from_store(day: Day) -> DayRows:
         keys=day.keys,
         table=pa.table(columns),
         votes=_stored_votes(day),
-        origin="the store",
+        origin=STORE,
         content=day.summary.content,
         awaited=[],
     )

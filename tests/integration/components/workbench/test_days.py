@@ -1,12 +1,13 @@
 import datetime as dt
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from labelmill.config.dates import fill_date
 from labelmill.pipeline.workbench import load_sheet
-from synthetic import DAYS, make_rows
+from synthetic import DAYS, Project, make_rows
 
 ANGRY = {"name": "angry", "column": "note", "words": ["refund"], "vote": 1}
 
@@ -90,6 +91,7 @@ def test_late_gold_counts_on_the_rows_of_its_own_day(project, look):
     assert before_the_run["gold"] == {
         "used": 400 - len(gates),
         "from_earlier_days": 400 - len(gates),
+        "classes": 2,
         "held_back": len(gates),
     }
     shown = look(project)["rules"]
@@ -143,3 +145,30 @@ def test_the_votes_are_those_that_a_run_trains_on_and_reach_ignored_columns_in_t
     project.write_day(DAYS[1])
     later = look(project)["rules"]
     assert later["old"]["gold_votes"] == from_files["old"]["gold_votes"] > 0
+
+
+def test_labels_stay_with_their_rows_when_a_file_with_no_date_is_replaced(bench, look):
+    bench.write_rows(gold=True)
+    bench.check(DAYS[0])
+    (bench.folder / "gold.csv").unlink()
+    before = look(bench)
+    assert (before["gold"]["from_earlier_days"], before["rules"]["link"]["gold_accuracy"]) == (0, 1)
+    bench.write_rows(copies=0, extra=["see http://c.example"] * 120)
+    after = look(bench)
+    assert after["gold"]["from_earlier_days"] == before["gold"]["used"]
+    assert after["rules"]["link"]["gold_accuracy"] == 1
+    (bench.folder / "rows.csv").unlink()
+    gone = look(bench)
+    assert (gone["origin"], gone["date"], gone["gold"]) == ("the store", str(DAYS[0]), before["gold"])
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).parents[3].glob("compatibility/stores/*")), ids=lambda path: path.name
+)
+def test_a_store_of_an_earlier_release_is_read_and_left_as_it_is(stored, tmp_path, look):
+    project = Project(shutil.copytree(stored, tmp_path / "project"))
+    before = project.snapshot()
+    shown = look(project)
+    assert shown["origin"] == "the store"
+    assert shown["rules"]["good"]["gold_accuracy"] > 0.8
+    assert {path: file for path, file in project.snapshot().items() if path.parent.name != "looks"} == before

@@ -60,7 +60,7 @@ def test_accuracy_is_on_the_gold_that_the_gate_does_not_use(bench, look):
     assert [plug["gold_accuracy"], plug["gold_low"], plug["gold_high"]] == pytest.approx(
         [right / len(voted), *interval]
     )
-    assert shown["gold"] == {"used": is_open.sum(), "from_earlier_days": 0, "held_back": (~is_open).sum()}
+    assert shown["gold"] == {"used": is_open.sum(), "from_earlier_days": 0, "classes": 2, "held_back": (~is_open).sum()}
 
 
 def test_nothing_shown_depends_on_the_gates_labels(bench, look):
@@ -134,3 +134,10 @@ def test_figures_equal_snorkels(project, look, snorkel):
     for figure in ("Coverage", "Overlaps", "Conflicts"):
         assert ours[figure.lower()].tolist() == pytest.approx(theirs[figure].tolist())
     assert ours["classes"].tolist() == [["abc"[place] for place in polarity] for polarity in theirs["Polarity"]]
+
+
+def test_gold_of_one_class_gives_no_accuracy_and_says_why(bench, look):
+    rows = bench.write_rows(gold=True)
+    rows[["id"]].assign(label="spam").to_csv(bench.folder / "gold.csv", index=False)
+    assert look(bench)["rules"]["link"]["gold_accuracy"] is None
+    assert "Accuracy needs gold of two classes" in bench.cli("rules").stdout
