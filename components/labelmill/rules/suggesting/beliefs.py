@@ -28,7 +28,7 @@ FEWEST_SEEDS = 3
 INVERSE_PENALTY = 3.0
 ROUNDS = 2
 SELF_TRAINED_WEIGHT = 2.0  # of all the rows that the model labels, against all the seeds
-SEED_SHARE = 0.7  # of a seed's belief; the rest is the model's
+SEED_SHARE = 0.9  # of a seed's belief; the rest is the model's
 MIN_SIGNAL = 3.0  # standard errors
 
 
@@ -150,7 +150,7 @@ def _fit(topics: np.ndarray, weights: np.ndarray, worth: int) -> np.ndarray:
     """Every row's probabilities. `weights` is (rows, classes), and is worth `worth` rows against the penalty."""
     rows, labels = np.nonzero(weights)
     probabilities = np.zeros_like(weights)
-    if len(np.unique(labels)) > 1:
+    if worth and len(np.unique(labels)) > 1:
         model = LogisticRegression(C=INVERSE_PENALTY, tol=2e-3, max_iter=300)
         model.fit(topics[rows], labels, weights[rows, labels] * worth / weights.sum())
         probabilities[:, model.classes_] = model.predict_proba(topics)

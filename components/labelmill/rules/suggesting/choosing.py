@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from labelmill.metrics.majority import vote_counts
 from labelmill.rules.suggesting.beliefs import FEW_ROWS, Beliefs
 from labelmill.rules.suggesting.candidates import Candidates, Condition
 from labelmill.rules.suggesting.sample import Sample
 
-PRIOR_ROWS = 3  # of average belief, added to a condition's rows
+PRIOR_ROWS = 1  # of average belief, added to a condition's rows
 BELIEF_ROWS = 4  # the rows of gold that count as much as the belief
 MIN_PRECISION = 0.5
+GOOD_PRECISION = 0.7  # conditions above it come before all others, however broad
 PRECISION_POWER = 6  # 90% on 100 rows is worth 80% on 200
 COVERED_WORTH = 0.2  # of a row that only other classes' rules cover
 SUGGESTED_WORTH = 0.4  # of a row after each suggestion that covers it, which the user may yet turn down
@@ -42,7 +44,8 @@ def choose(
     class_rows = has_vote.sum(axis=0) + float(FEW_ROWS)
     while is_open.any():
         scores = precision[own] ** PRECISION_POWER * candidates.total(worth)[own] / class_rows[classes]
-        best = int(np.where(is_open, scores, -1).argmax())
+        is_good = is_open & (precision[own] > GOOD_PRECISION)
+        best = int(np.where(is_good if is_good.any() else is_open, scores, -1).argmax())
         vote = int(classes[best])
         yield candidates.conditions[best], vote
         fires = _mask(candidates, best)
@@ -59,7 +62,7 @@ def leads(candidates: Candidates, sample: Sample, beliefs: Beliefs) -> list[Cond
     squared_length = (candidates.total(beliefs.topics) ** 2).sum(axis=1)
     likeness = (squared_length - candidates.sizes) / (candidates.sizes * (candidates.sizes - 1.0))
     scores = rows * likeness.clip(0) ** 2
-    is_open = np.array([condition.term is not None for condition in candidates.conditions])
+    is_open = np.array([not ENGLISH_STOP_WORDS.issuperset((each.term or "").split()) for each in candidates.conditions])
     is_open &= rows > (1 - MAX_INSIDE) * candidates.sizes
     is_open &= _precision(candidates, sample.gold, beliefs.by_row).max(axis=1) <= MIN_PRECISION
     found: list[Condition] = []

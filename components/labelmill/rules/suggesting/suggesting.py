@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from labelmill.config.classes import listed
 from labelmill.config.rules import Rule
@@ -64,7 +65,8 @@ def suggest(
         result.notes.append(f"No word, threshold or category sets {FEWEST_ROWS} rows apart from {FEWEST_ROWS} others.")
         return result
 
-    beliefs = form_beliefs(candidates, sample, sheet.classes or ["", ""])
+    with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
+        beliefs = form_beliefs(candidates, sample, sheet.classes or ["", ""])
     trial = _Trial(sheet, gold_sample(sheet, list(kinds)), declared, beliefs)
     _add_suggestions(result, trial, choose(candidates, sample, beliefs, only), count, taken)
     if beliefs.unseeded if only is None else only in beliefs.unseeded:
@@ -108,7 +110,7 @@ class _Trial:
         fires = self.fires(rule, sheet.table, sheet.ids)
         new = fires & (sheet.votes < 0).all(axis=1)
         gold = self.labelled.gold[self.fires(rule, self.labelled.table, self.labelled.ids)]
-        definition = Definition(rule, "", [condition.column])
+        definition = Definition(rule=rule, vote=vote, digest="", columns=[condition.column])
         suggestion = Suggestion(
             line=line,
             rule=rule,
@@ -143,11 +145,9 @@ class _Trial:
                 yield f"The rules give {opposed:,} of its rows another class."
             return
         if found.voted_rows:
+            share = f"{found.agreeing:,} of the {found.voted_rows:,}"
             usual = (self.majority == vote).sum() / (self.majority >= 0).sum()
-            yield (
-                f"The rules say {name} on {found.agreeing:,} of its {found.voted_rows:,} that they decide, "
-                f"and on {usual:.0%} of all that they decide."
-            )
+            yield f"The rules agree on {share} that they label; chance would give {usual:.0%}."
         if not found.agreeing and not found.gold_right and not is_named:
             yield f"Its rows only resemble those of {name}."
 
