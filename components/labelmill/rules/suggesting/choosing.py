@@ -56,7 +56,7 @@ def choose(
 
 def leads(candidates: Candidates, sample: Sample, beliefs: Beliefs) -> list[Condition]:
     """Terms that mark a topic among the uncovered rows, and that point to no class. A person may know theirs."""
-    uncovered = (sample.votes < 0).all(axis=1)
+    uncovered = sample.votes.max(axis=1, initial=-1) < 0
     rows = candidates.total(uncovered)
     # The mean likeness of two of a term's rows. It is near 0 for a word that is found everywhere.
     squared_length = (candidates.total(beliefs.topics) ** 2).sum(axis=1)

@@ -115,7 +115,7 @@ def test_thresholds_and_categories_are_quoted_for_any_column(name):
     sheet = sheet_of(columns, rules, classes=["no", "1.0: yes"])
     for column in (name, f"{name} 2", "flag"):
         result = suggest(sheet, 4, ignored=set(columns) - {column})
-        assert min(checked(sheet, result)) > 0.8
+        assert max(checked(sheet, result)) == 1
         assert {found.column for found in result.suggestions} == {column}
 
 
