@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from labelmill.metrics.majority import vote_counts
 from labelmill.rules.suggesting.beliefs import FEW_ROWS, Beliefs
 from labelmill.rules.suggesting.candidates import Candidates, Condition
 from labelmill.rules.suggesting.sample import Sample
 
-PRIOR_ROWS = 3  # of average belief, added to a condition's rows
+PRIOR_ROWS = 1  # of average belief, added to a condition's rows
 BELIEF_ROWS = 4  # the rows of gold that count as much as the belief
 MIN_PRECISION = 0.5
+GOOD_PRECISION = 0.7  # conditions above it come before all others, however broad
 PRECISION_POWER = 6  # 90% on 100 rows is worth 80% on 200
 COVERED_WORTH = 0.2  # of a row that only other classes' rules cover
 SUGGESTED_WORTH = 0.4  # of a row after each suggestion that covers it, which the user may yet turn down
@@ -42,7 +44,8 @@ def choose(
     class_rows = has_vote.sum(axis=0) + float(FEW_ROWS)
     while is_open.any():
         scores = precision[own] ** PRECISION_POWER * candidates.total(worth)[own] / class_rows[classes]
-        best = int(np.where(is_open, scores, -1).argmax())
+        is_good = is_open & (precision[own] > GOOD_PRECISION)
+        best = int(np.where(is_good if is_good.any() else is_open, scores, -1).argmax())
         vote = int(classes[best])
         yield candidates.conditions[best], vote
         fires = _mask(candidates, best)
@@ -53,13 +56,13 @@ def choose(
 
 def leads(candidates: Candidates, sample: Sample, beliefs: Beliefs) -> list[Condition]:
     """Terms that mark a topic among the uncovered rows, and that point to no class. A person may know theirs."""
-    uncovered = (sample.votes < 0).all(axis=1)
+    uncovered = sample.votes.max(axis=1, initial=-1) < 0
     rows = candidates.total(uncovered)
     # The mean likeness of two of a term's rows. It is near 0 for a word that is found everywhere.
     squared_length = (candidates.total(beliefs.topics) ** 2).sum(axis=1)
     likeness = (squared_length - candidates.sizes) / (candidates.sizes * (candidates.sizes - 1.0))
     scores = rows * likeness.clip(0) ** 2
-    is_open = np.array([condition.term is not None for condition in candidates.conditions])
+    is_open = np.array([not ENGLISH_STOP_WORDS.issuperset((each.term or "").split()) for each in candidates.conditions])
     is_open &= rows > (1 - MAX_INSIDE) * candidates.sizes
     is_open &= _precision(candidates, sample.gold, beliefs.by_row).max(axis=1) <= MIN_PRECISION
     found: list[Condition] = []
