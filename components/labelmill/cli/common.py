@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+from labelmill.cli.hints import DEFAULT_CONFIG as DEFAULT_CONFIG
+from labelmill.cli.hints import pasteable, remember_config
 from labelmill.config import load_config
 from labelmill.config.dates import parse_date
 from labelmill.errors import BlockedError, StepError, UnreachableError
@@ -20,9 +22,8 @@ from labelmill_serving import InputError
 INTERNAL = 1
 BAD_INPUT = 2
 BLOCKED = 3
-DEFAULT_CONFIG = Path("labelmill.yaml")
 
-ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", help="The project's config.")]
+ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", callback=remember_config, help="The project's config.")]
 DateOption = Annotated[str, typer.Option("--date", help="The day, as YYYY-MM-DD.")]
 SomeDate = Annotated[str | None, typer.Option("--date", help="The day, as YYYY-MM-DD. The latest by default.")]
 OutputOption = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or -.")]
@@ -36,7 +37,7 @@ def optional_date(date: str | None) -> dt.date | None:
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + self.format(record), file=sys.stderr)
+        print(prefix + pasteable(self.format(record)), file=sys.stderr)
 
 
 def log_to_stderr() -> None:
@@ -56,7 +57,7 @@ def handled(as_json: bool = False, date: str | None = None, config: Path | None 
         raise
     except Exception as error:
         status, code, reason = _classify(error)
-        print(f"{'blocked' if status == BLOCKED else 'error'}: {reason}", file=sys.stderr)
+        print(f"{'blocked' if status == BLOCKED else 'error'}: {pasteable(reason)}", file=sys.stderr)
         if as_json:
             outcome = Outcome(
                 date=date, status="blocked" if status == BLOCKED else "error", reason_code=code, reason=reason

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from labelmill.cli.hints import pasteable
 from labelmill.store.outcome import Outcome
 
 SHOWN_SOURCES = 15
@@ -35,7 +36,7 @@ def figure(value: float | None) -> str | None:
 
 def show_outcome(outcome: Outcome, width: int | None = None) -> None:
     """`width` wraps the decision, for a log viewer that would cut it off."""
-    decision = f"{outcome.date}: {outcome.status}. {outcome.reason}"
+    decision = f"{outcome.date}: {outcome.status}. {pasteable(outcome.reason)}"
     print(textwrap.fill(decision, width, break_on_hyphens=False) if width else decision)
     if outcome.auc:
         table(["", *outcome.auc], [[outcome.metric, *map(figure, outcome.auc.values())]])
@@ -48,7 +49,7 @@ def show_outcome(outcome: Outcome, width: int | None = None) -> None:
     if outcome.gold and outcome.gold.total:
         print(f"Gold: {outcome.gold.summary}")
     for warning in outcome.warnings[:SHOWN_WARNINGS]:
-        print(f"Note: {printable(warning)}")
+        print(f"Note: {printable(pasteable(warning))}")
     if len(outcome.warnings) > SHOWN_WARNINGS:
         print(f"The report has {len(outcome.warnings) - SHOWN_WARNINGS} more notes.")
     deployed = f"version {outcome.deployed_version}" if outcome.deployed_version else "nothing yet"

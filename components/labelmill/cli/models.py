@@ -9,6 +9,7 @@ import typer
 
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, OutputOption, handled
 from labelmill.cli.display import figure, printable, table
+from labelmill.cli.hints import pasteable
 from labelmill.config import load_config
 from labelmill.config.classes import listed
 from labelmill.integrations.mlflow import track
@@ -70,15 +71,15 @@ def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
     if metadata and classes != settings.data.classes:
         print("data.classes has changed since it was trained.")
     if stale:
-        print(stale)
+        print(pasteable(stale))
     if history.held:
-        print("Promotion is held since a rollback. `labelmill resume` lifts the hold.")
+        print(pasteable("Promotion is held since a rollback. `labelmill resume` lifts the hold."))
     if excluded:
         print(f"Excluded days: {', '.join(map(str, excluded))}.")
     if history.events:
         headings = ["date", "action", "why", "version", "metric", "AUC", "deployed"]
         table(headings, map(_history_row, history.events[-SHOWN_EVENTS:]))
-        print(f"Latest: {history.events[-1].reason}")
+        print(f"Latest: {pasteable(history.events[-1].reason)}")
 
 
 def _history_row(event: Event) -> list[object]:
@@ -95,7 +96,7 @@ def rollback(
     """Go back to the previous deployment, and hold promotion until `resume`."""
     with handled():
         settings = load_config(config)
-        print(settings.repository.rollback(to).reason)
+        print(pasteable(settings.repository.rollback(to).reason))
         refresh_headlines(settings)
     track(settings)
 

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import logging
-import shlex
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ import typer
 from labelmill.cli.common import DEFAULT_CONFIG, handled, log_to_stderr
 from labelmill.cli.demo.project import HISTORY, REPLAYED, SPOILED, write_demo
 from labelmill.cli.display import printable, show_outcome
+from labelmill.cli.hints import command
 from labelmill.cli.init.drafting import draft_config
 from labelmill.config import load_config
 from labelmill.errors import need_extras
@@ -19,6 +19,12 @@ from labelmill.pipeline.day import catch_up, run
 from labelmill_serving import InputError
 
 app = typer.Typer()
+NEXT_COMMANDS = {
+    "report": "open the last day's report",
+    "rules": "see what each rule does",
+    "status": "list the decisions",
+    "serve": "score rows over HTTP",
+}
 
 
 def options(
@@ -52,10 +58,11 @@ def init(
         config.write_text("\n".join(draft.lines) + "\n", "utf-8")
     for line in [f"Wrote {config}.", *draft.guesses, *(f"Check: {warning}" for warning in draft.warnings)]:
         print(printable(line))
-    if draft.ready:
+    if draft.needs_rules:
+        print(f"Next: {command('rules', config)}")
+    elif draft.ready:
         days = draft.days or [dt.date.today()]
-        option = "" if config == DEFAULT_CONFIG else f" -c {shlex.quote(str(config))}"
-        print(f"Next: labelmill run --date {days[-1]}{option}")
+        print(f"Next: {command(f'run --date {days[-1]}', config)}")
         if len(days) > 1:
             print(f"There are {len(days)} days, from {days[0]}. Add --catch-up to learn from the earlier ones too.")
 
@@ -80,7 +87,9 @@ def demo(
         catch_up(config, REPLAYED[0])
         logger.setLevel(logging.INFO)
         for date in REPLAYED:
-            note = ", with one rule inverted on purpose" if date == SPOILED else ""
+            note = ", with two rules inverted on purpose" if date == SPOILED else ""
             print(f"\n== {date}{note}", flush=True)
             show_outcome(run(config, date))
-    print(f"\nNext: cd {folder}, then `labelmill report`, `labelmill status` or `labelmill serve`.")
+    print("\nNext:")
+    for name, purpose in NEXT_COMMANDS.items():
+        print(f"  {command(name, path)}  # {purpose}")

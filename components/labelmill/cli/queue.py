@@ -10,6 +10,7 @@ import typer
 from labelmill import tables
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, OutputOption, SomeDate, handled, optional_date
 from labelmill.cli.display import printable
+from labelmill.cli.hints import pasteable
 from labelmill.config import Config, load_config
 from labelmill.config.classes import listed
 from labelmill.config.spellings import VoteValues
@@ -62,7 +63,7 @@ def queue(
         rows = write_table([picked.table], output)
         record_requests(settings, picked.requests)
         advice = _where_to_save(settings, denoiser.date) if rows else "No such row is left without a label."
-    print(f"Wrote {rows} rows to {output}{aim}. {advice}", file=sys.stderr)
+    print(f"Wrote {rows} rows to {output}{aim}. {pasteable(advice)}", file=sys.stderr)
 
 
 def _open_review(config: Config, date: dt.date) -> Evaluation | None:

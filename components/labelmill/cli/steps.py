@@ -10,6 +10,7 @@ import typer
 
 from labelmill.cli.common import BLOCKED, DEFAULT_CONFIG, ConfigOption, DateOption, JsonOption, handled
 from labelmill.cli.display import printable, show_outcome
+from labelmill.cli.hints import pasteable
 from labelmill.config import Config, load_config
 from labelmill.config.dates import parse_date
 from labelmill.config.methods import METHODS, TEACHER, find_method
@@ -32,7 +33,7 @@ def _execute(step: Action, config: Path, date: str, as_json: bool) -> None:
         show_outcome(result)
     if isinstance(result, Outcome) and result.status == "blocked":
         if as_json:
-            print(f"blocked: {result.reason}", file=sys.stderr)
+            print(f"blocked: {pasteable(result.reason)}", file=sys.stderr)
         raise typer.Exit(BLOCKED)
 
 
@@ -102,7 +103,7 @@ def accept(date: DateOption, config: ConfigOption = DEFAULT_CONFIG) -> None:
         verdict = accept_day(load_config(config), date).result
     if muted := [name for name, since in verdict.since.items() if since == verdict.date]:
         print(printable(f"The earlier votes of {', '.join(map(repr, muted[:20]))} no longer count."))
-    print(f"{date} is accepted. `labelmill run --date {date}` now trains on it.")
+    print(pasteable(f"{verdict.date} is accepted. `labelmill run --date {verdict.date}` now trains on it."))
 
 
 @app.command()
@@ -118,7 +119,8 @@ def exclude(
         passing = exclude_day(settings, day, undo)
         deployed = settings.repository.history().deployed
         trained_on_it = deployed and day in settings.repository.metadata(deployed).trained_days
-    print(f"{day} is back in its windows." if undo else f"{day} is excluded. `--undo` brings it back.")
+    excluded = f"{day} is excluded. `labelmill exclude --date {day} --undo` brings it back."
+    print(f"{day} is back in its windows." if undo else pasteable(excluded))
     if passing:
         print(f"These days were blocked, and now pass: {', '.join(map(str, passing))}.")
     if trained_on_it and not undo:

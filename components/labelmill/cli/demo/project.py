@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelmill.cli.demo.flights import FEATURES, is_late, read_flights, rule_votes
+from labelmill.cli.demo.flights import FEATURES, FOR_RULES, is_late, read_flights, with_delays_reversed
 from labelmill.tables.writing import write_table
 from labelmill_serving import InputError
 
@@ -15,19 +15,32 @@ _DAYS = [dt.date(2013, 6, 1) + dt.timedelta(days) for days in range(15)]
 HISTORY = _DAYS[:9]
 REPLAYED = _DAYS[9:14]
 UPCOMING = _DAYS[14]
-SPOILED = REPLAYED[2]  # the day on which the rule left_late votes the wrong way
+SPOILED = REPLAYED[2]  # the day on which the rules left_late and left_early vote the wrong way
 GOLD_SHARE = 0.15
-CONFIG = """\
-# The flights example. Data: nycflights13 (CC0). The rules behind the votes are model-written.
+HEADING = "# The flights example. Data: nycflights13 (CC0)."
+CONFIG = (
+    HEADING
+    + """ The rules are model-written.
 name: flights
 data:
   id: id
   features: data/{date}/features.parquet
-  votes: data/{date}/votes.csv
   gold: data/{date}/gold.csv
+columns:
+  ignore: [dep_delay, air_time, air_time_mean, flight]  # for the rules alone: the model must score before take-off
 report:
   slices: [origin, distance]
+rules:  # 1 is late
+  - {name: left_late, where: 'dep_delay > 20', vote: 1}
+  - {name: left_early, where: 'dep_delay < -2', vote: 0}
+  - {name: slow_flight, where: 'air_time - air_time_mean > 12', vote: 1}
+  - {name: fast_flight, where: 'air_time - air_time_mean < -12', vote: 0}
+  - {name: evening, where: 'sched_dep_time >= 1800', vote: 1}
+  - {name: early_morning, where: 'sched_dep_time < 900', vote: 0}
+  - {name: rain_or_fog, where: 'precip > 0 or visib < 3', vote: 1}
+  - {name: lucky_number, where: 'flight % 7 = 0', vote: 1}  # useless on purpose
 """
+)
 
 
 def write_demo(folder: Path) -> Path:
@@ -41,11 +54,11 @@ def write_demo(folder: Path) -> Path:
         'flights/labelmill.yaml'
     """
     config = folder / "labelmill.yaml"
-    holds_demo = config.is_file() and config.read_bytes().startswith(CONFIG.encode()[:60])
+    holds_demo = config.is_file() and config.read_bytes().startswith(HEADING.encode())
     if holds_demo and (folder / "upcoming.csv").exists():
         return config
     if not holds_demo and folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Name a new one: labelmill demo FOLDER.")
+        raise InputError(f"{folder} is not an empty folder. Give demo the name of a new one.")
     flights = read_flights()
     folder.mkdir(parents=True, exist_ok=True)
     config.write_text(CONFIG)
@@ -57,13 +70,11 @@ def write_demo(folder: Path) -> Path:
 
 
 def _write_day(flights: pa.Table, date: dt.date, folder: Path) -> None:
-    votes = rule_votes(flights)
     if date == SPOILED:
-        votes["left_late"] = np.where(votes["left_late"] == 1, 0, -1)
+        flights = with_delays_reversed(flights)
     labels = pa.table({"id": flights["id"], "label": is_late(flights)})
     has_gold = np.random.default_rng(date.toordinal()).random(len(flights)) < GOLD_SHARE
-    write_table([flights.select(["id", *FEATURES])], folder / "features.parquet")
-    write_table([pa.table({"id": flights["id"], **votes})], folder / "votes.csv")
+    write_table([flights.select(["id", *FEATURES, *FOR_RULES])], folder / "features.parquet")
     write_table([labels.filter(has_gold)], folder / "gold.csv")
 
 

@@ -17,7 +17,8 @@ class Draft:
         guesses: A sentence for each guess.
         warnings: A sentence for each thing that the user should check.
         days: The days that have both features and votes, in order.
-        ready: False if the user has still to supply the votes, or to complete the config.
+        ready: False if the user has still to write rules, or to complete the config.
+        needs_rules: Whether no votes were found.
         classes: The classes' names, if there are more than two.
 
     Example:
@@ -34,6 +35,7 @@ class Draft:
     days: list[dt.date] = field(default_factory=list)
     ready: bool = True
     classes: list[str] = field(default_factory=list)
+    needs_rules: bool = False
 
     def set(self, key: str, value: object, comment: str = "") -> None:
         """Add a setting to the section that `lines` ends in."""

@@ -6,10 +6,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from labelmill import tables
 from labelmill.cli.init import classes, guessing
 from labelmill.cli.init.draft import Draft, Keys, listed
+from labelmill.cli.init.examples import add_examples
 from labelmill.cli.init.layout import find_series
 from labelmill.cli.init.roles import Joined, Roles, assign_roles, choose_rows
 from labelmill.cli.init.survey import Found, survey
@@ -50,7 +52,7 @@ def draft_config(
     found, problems = survey(series, base, encoding and known_encoding(encoding))
     rows = choose_rows(found)
     if rows is None:
-        raise InputError(" ".join(problems[:2]) or "found no table of features. Name the files: labelmill init PATH.")
+        raise InputError(" ".join(problems[:2]) or "found no table of features. Give init the paths of your files.")
     _require_columns(rows, [*filter(None, [id_name]), *(sources or [])])
     roles = assign_roles(rows, [table for table in found if table is not rows], id_name)
     sources = rules_among_features(roles, sources or [])
@@ -58,7 +60,7 @@ def draft_config(
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", base.name).strip("-_")[:60] or "model"
     heading = "# Guessed by `labelmill init`. Paths are relative to this file."
     draft = Draft(lines=[heading, f"name: {json.dumps(name)}", "data:"])
-    _set_id(draft, roles.id_name, bool(sources))
+    _set_id(draft, roles.id_name, is_one_table=bool(sources) or not roles.votes)
     if encoding:
         draft.set("encoding", encoding)
     _set_features(draft, roles)
@@ -67,9 +69,12 @@ def draft_config(
     if roles.gold:
         labels = _set_gold(draft, roles, roles.gold, meanings)
     else:
-        draft.lines.append('  # gold: "gold/{date}.csv"  # id,label: with true labels the gate measures the truth')
+        _offer_gold(draft, roles)
     _set_days(draft, roles)
-    _set_columns(draft, roles, sources, labels)
+    columns = _set_columns(draft, roles, sources, labels)
+    if not roles.votes:
+        draft.needs_rules = True
+        add_examples(draft, columns)
 
     used = [rows, *(each.table for each in [*roles.features, *roles.votes, roles.gold] if each)]
     if unused := [each.pattern for each in series if each.pattern not in {table.pattern for table in used}]:
@@ -128,6 +133,17 @@ def _set_gold(draft: Draft, roles: Roles, gold: Joined, meanings: Meanings) -> n
     return np.array([by_id.get(row_id, -1) for row_id in ids.spell(roles.rows.sample[roles.id_name]).to_pylist()])
 
 
+def _offer_gold(draft: Draft, roles: Roles) -> None:
+    label = next(filter(guessing.LABEL_NAME.search, roles.rows.sample.column_names), None)
+    if label and roles.id_name and not roles.votes:
+        keys = json.dumps({"path": roles.rows.pattern, "label": label}, ensure_ascii=False)
+        draft.lines.append(f"  # gold: {keys}  # if that column holds true labels; it may have gaps")
+        draft.guesses.append(f"If {label!r} holds true labels, remove the # before data.gold to measure rules by them.")
+    else:
+        path = "gold/{date}.csv" if roles.rows.days else "gold.csv"
+        draft.lines.append(f'  # gold: "{path}"  # id,label: with true labels the gate measures the truth')
+
+
 def _gold_values(spellings: Counter[str], meanings: Meanings) -> classes.Values | None:
     """For gold of two classes, unless the `meanings` of the votes serve."""
     if set(spellings) - {""} == {"1", "-1"}:
@@ -152,26 +168,29 @@ def _set_days(draft: Draft, roles: Roles) -> None:
         draft.set("window_days", 1, "the path has no date")
 
 
-def _set_columns(draft: Draft, roles: Roles, sources: list[str], labels: np.ndarray | None) -> None:
+def _set_columns(
+    draft: Draft, roles: Roles, sources: list[str], labels: np.ndarray | None
+) -> dict[str, dict[str, pa.ChunkedArray]]:
+    """Returns each kind's samples, by their names."""
     rows = roles.rows
     not_features = {roles.id_name, rows.date_column, *sources}
     columns = [(name, rows.sample, labels) for name in roles.columns or rows.sample.column_names]
     for side in roles.features:
         not_features |= {side.id_column, side.table.date_column}
         columns += [(name, side.table.sample, None) for name in side.table.sample.column_names]
-    groups: dict[str, list[str]] = {group: [] for group in [*KINDS, "ignore"]}
+    groups: dict[str, dict[str, pa.ChunkedArray]] = {group: {} for group in [*KINDS, "ignore"]}
     for name, sample, known in columns:
         if name in not_features:
             continue
         values = guessing.once_for_each_id(sample, str(roles.id_name), name) if roles.columns else sample[name]
         if reason := guessing.reason_to_ignore(name, values, None if roles.columns else known, draft.classes):
             draft.warnings.append(f"{name!r} {reason}. It is listed under columns.ignore.")
-            groups["ignore"].append(name)
+            groups["ignore"][name] = values
         elif kind := infer_kind(values):
-            groups[kind].append(name)
+            groups[kind][name] = values
     draft.lines.append("columns:  # every feature must be known at the moment that you need a score")
     for group, names in groups.items():
-        draft.set(group, names)
+        draft.set(group, list(names))
     counts = [f"{len(names)} {group}" for group, names in groups.items() if names]
     draft.guesses.append(f"Columns: {', '.join(counts)}.")
     if groups["text"]:
@@ -180,3 +199,4 @@ def _set_columns(draft: Draft, roles: Roles, sources: list[str], labels: np.ndar
             "A pretrained text encoder often scores better, and costs a download and time for each row. "
             "To use one, remove the # before columns.text_encoder."
         )
+    return groups

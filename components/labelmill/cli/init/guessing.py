@@ -40,7 +40,7 @@ def role(table: pa.Table, pattern: str) -> str:
     label = find_column(table, "label")
     date = find_column(table, "date")
     rest = [name for name in table.column_names if name not in (label, date)]
-    if label and (len(rest) == 1 or "gold" in pattern.lower()):
+    if label and ("gold" in pattern.lower() or (len(rest) == 1 and not _is_text(table[rest[0]]))):
         spellings = classes.count_spellings([table[label]])
         if classes.are_usual(spellings) or (
             len(classes.class_names(spellings)) > 2 and classes.could_be_labels(spellings)
@@ -50,9 +50,14 @@ def role(table: pa.Table, pattern: str) -> str:
     if len(others) > 1:
         rules = many_classes.rule_columns(table) or many_classes.crowd_columns(table)
         others = [name for name in others if name not in rules]
-    if len(others) == 1 and table.num_columns > 1 and is_unique(table[others[0]]):
+    if len(others) == 1 and table.num_columns > 1 and is_unique(table[others[0]]) and not _is_text(table[others[0]]):
         return "votes"  # an id, and a column for each source
     return "features"
+
+
+def _is_text(values: pa.ChunkedArray) -> bool:
+    """Texts are distinct too, but are no ids."""
+    return infer_kind(values) == "text"
 
 
 def is_unique(values: pa.ChunkedArray) -> bool:

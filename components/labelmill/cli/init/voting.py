@@ -49,11 +49,13 @@ def table_keys(roles: Roles, table: Found, keys: Keys) -> Keys:
 def set_votes(draft: Draft, roles: Roles) -> Meanings:
     """Returns what the first table's spellings mean."""
     if not roles.votes:
-        draft.set("votes", "votes/{date}.csv" if roles.rows.days else "votes.csv", "to be supplied")
+        path = "votes/{date}.csv" if roles.rows.days else "votes.csv"
+        draft.lines.append(f'  # votes: "{path}"  # votes from elsewhere: the id, and a column for each source')
+        draft.lines.append("  # classes: [other, spam]  # names for 0, 1 and any further classes")
         draft.ready = False
         draft.warnings.append(
-            "Found no votes. Add a column for each rule (a class, or -1 for no vote) and run `labelmill init "
-            "--force`, naming them with --source if need be. Or save the id and those columns where data.votes points."
+            "Found no votes, so the config ends with example rules. Write yours there. "
+            "If some columns do hold votes, name each with --source, and pass --force."
         )
         return classes.USUAL
 

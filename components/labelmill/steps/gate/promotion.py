@@ -89,5 +89,5 @@ def _refuse_lost_history(config: Config, history: History, version: str) -> None
     if any(REPORT.find(config, day) and EVALUATE.find(config, day) for day in stored_days(config)):
         raise DamagedError(
             f"the history in {repository.path} is lost, so the deployed version is unknown. Restore {HISTORY_FILE}, "
-            f"or name the version with `labelmill deploy V`. The versions are {', '.join(repository.versions()[-20:])}."
+            f"or give the deploy command one of the versions: {', '.join(repository.versions()[-20:])}."
         )
