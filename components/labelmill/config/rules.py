@@ -81,6 +81,8 @@ def _regex_fault(pattern: str) -> str | None:
 
     if "\b" in pattern:
         return "has a backspace in its regex: YAML reads \\b so between double quotes. Use single quotes."
+    if huge := re.search(r"(?<!\\)\{[1-9]\d{5,}", pattern):  # compiling writes out each repeat, and has no timeout
+        return f"has a bad regex: the count at position {huge.start()} of {pattern!r} must be under 100000."
     try:
         regex.compile(pattern)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:

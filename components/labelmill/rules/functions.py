@@ -1,5 +1,6 @@
 """Rules that are Python functions: plain functions of a row, and Snorkel's labelling functions."""
 
+import copy
 import difflib
 import functools
 import inspect
@@ -50,6 +51,7 @@ class Function:
         names = table.column_names
         row_type = SnorkelRow if self.is_snorkels else Row
         vote_of = functools.lru_cache(1024, typed=True)(functools.partial(self._vote_of, classes=classes))
+        call = _with_own_rows(self.call) if self.is_snorkels else self.call
         votes: list[int] = []
         with self.file.entered() if self.file else printing_to_stderr():
             for batch in table.to_batches(max(1, CELLS_AT_ONCE // len(names))):
@@ -58,7 +60,7 @@ class Function:
                     row = row_type()
                     vars(row).update(zip(names, values, strict=False))
                     try:
-                        result = self.call(row)
+                        result = call(row)
                     except (Exception, SystemExit) as error:
                         raise self._failure(error, columns, len(votes)) from None
                     vote = vote_of(result) if isinstance(result, SCALARS) else None
@@ -129,6 +131,15 @@ def functions_of(rule: Rule, file: PythonFile) -> list[Function]:
             raise RuleError(f"{rule.python}[{position}] has no name. Define it with def, or assign it to a variable.")
         functions.append(Function(name, call, file, holder or variable))
     return functions
+
+
+def _with_own_rows(function: Any) -> Any:
+    """A preprocessor that memoizes gives one and the same row to each of Snorkel's functions that use it."""
+    if not getattr(function, "_pre", None):
+        return function
+    apart = copy.copy(function)
+    apart._pre = [*function._pre, copy.copy]
+    return apart
 
 
 def _own_name(call: Any) -> str | None:

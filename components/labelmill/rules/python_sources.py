@@ -1,6 +1,7 @@
 """What a Python file's text shows: the files beside it that it imports, and the code that a name depends on."""
 
 import ast
+import functools
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -38,7 +39,10 @@ def code_behind(name: str, tree: ast.Module) -> list[str]:
     return [ast.unparse(tree.body[place]) for place in sorted(used)]
 
 
+@functools.lru_cache(4096)  # each of a file's functions asks
 def _names_set_by(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.If) and "__name__" in _names_in(statement.test):  # it only runs in a script
+        return set()
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return {statement.name}
     if isinstance(statement, ast.Assign):

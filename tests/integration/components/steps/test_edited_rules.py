@@ -30,6 +30,9 @@ def rich(row):
     return 1 if row.amount > 120 else None
 
 LFS = [old, plan, rich]
+
+if __name__ == "__main__":
+    print(old, rich)
 """
 
 

@@ -23,6 +23,7 @@ def load(folder, text, data=""):
         ("{name: a, column: t, regex: 'ab[c', vote: 1}", r"bad regex: unterminated character set at position 4"),
         ('{name: a, column: t, regex: "\\bfree", vote: 1}', "Use single quotes"),
         ('{name: a, column: t, regex: "\\d", vote: 1}', "single quotes around a regex"),
+        ("{name: a, column: t, regex: 'a{1000000}', vote: 1}", "the count at position 1"),
         ("{name: a, where: x, vote: 2}", "votes for '2', which is no class"),
         ("{name: a, where: x, vote: -1}", "which is no class"),
         ("{name: a, where: x, vote: postive}", "Did you mean 'positive'"),

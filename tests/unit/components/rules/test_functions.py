@@ -71,6 +71,12 @@ def test_snorkels_functions_vote_as_they_do_under_snorkel(tmp_path, snorkel, mon
     assert ours["spammy"] == [1, -1, -1, 1]
 
 
+def test_a_memoized_row_is_not_shared(tmp_path, snorkel):
+    (tmp_path / "words.py").write_text("SPAMMY = {'free'}")
+    vandal = "@labeling_function(pre=[lowered])\ndef vandal(x):\n    x.words = []\nRULES = [vandal, spammy]"
+    assert votes(tmp_path, SNORKEL + vandal)["spammy"] == [1, -1, -1, 1]
+
+
 def test_a_plain_function_returns_a_name_a_position_or_nothing(tmp_path):
     source = "def f(row):\n    return {5: 'Bug', 1: 2, 3: None}[row.stars] if 'again' not in row['text'] else -1"
     assert votes(tmp_path, source, "f", ["billing", "bug", "other"]) == {"f": [1, 2, -1, -1]}
