@@ -121,6 +121,7 @@ def test_faulty_rules_are_named_and_the_others_shown(bench, look):
     assert "'txet'" in asked.stderr
 
 
+@pytest.mark.filterwarnings("ignore:Input has data type int64")
 def test_figures_equal_snorkels(project, look, snorkel):
     from snorkel.labeling import LFAnalysis
 
