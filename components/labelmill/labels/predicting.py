@@ -1,17 +1,21 @@
-"""Batch scores from the deployed model."""
+"""Batch scores from a model, for files and for tables in memory."""
 
 import itertools
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, overload
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelmill import tables
 from labelmill.config import Config
-from labelmill.config.schema import Data
 from labelmill.labels.columns import with_ids
+from labelmill.tables.frames import Frame
 from labelmill.tables.names import require_column
 from labelmill.tables.numbers import NumberReader
 from labelmill.tables.records import PRINTED
@@ -25,69 +29,114 @@ from labelmill_serving.repository import CATEGORIES_FILE, Categories
 log = logging.getLogger(__name__)
 
 
-def predict(config: Config, source: str | Path, output: str | Path, version: str | None = None) -> int:
-    """Score a table, a batch at a time, and write each row's id, `score` and `version`.
+@dataclass(frozen=True, kw_only=True)
+class Predictor:
+    """A model, and the columns that it answers with."""
+
+    scorer: Scorer
+    categories: Categories
+    version: str
+    id: str | None
+
+    def score_file(self, file: str, encoding: str | None, ids_as_text: bool) -> Iterator[pa.Table]:
+        first_row = 1
+        id_name = str(self.id)
+        batches = tables.read_batches(file, [id_name], encoding=encoding, kinds=self._kinds, guess_numbers=False)
+        for table in self._as_in_training(batches, file):
+            ids = table[require_column(table, file, "id", id_name)]
+            as_text = ids_as_text or not (pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type))
+            yield with_ids(id_name, as_strings(ids) if as_text else ids, self._answers(table, file, first_row))
+            first_row += len(table)
+
+    def score_frame(self, frame: Frame) -> pa.Table:
+        """A table in memory needs no id, since the answers keep its order."""
+        keys = [self.id] if self.id else []
+        (table,) = self._as_in_training([frame.read(keys, self._kinds, guess_numbers=False)], frame.name)
+        answers = self._answers(table, frame.name, first_row=1)
+        if id_column := tables.find_column(table, *keys):
+            return with_ids(keys[0], table[id_column], answers)
+        if self.id == tables.ROW_NUMBER:
+            return with_ids(self.id, pa.array(np.arange(1, len(table) + 1)), answers)
+        return pa.table(answers)
+
+    @property
+    def _is_legacy(self) -> bool:
+        return self.scorer.columns[0].cleaning == LEGACY_CLEANING
+
+    @property
+    def _kinds(self) -> dict[str, str]:
+        return {column.name: PRINTED if self._is_legacy else column.kind for column in self.scorer.columns}
+
+    def _as_in_training(self, batches: Iterable[pa.Table], where: str) -> Iterator[pa.Table]:
+        numbers = NumberReader(where, [self.id] if self.id else [], kinds={}, guess=True)
+        for table in batches:
+            if self._is_legacy:  # whatever its kind, a column lost its decimal commas if it held nothing but numbers
+                table = numbers.read(table, guessable=set(table.column_names), typed=True)
+            yield tables.respell(table, self._kinds)
+
+    def _answers(self, table: pa.Table, where: str, first_row: int) -> dict[str, pa.Array]:
+        try:
+            scores = self.scorer.score(table, first_row)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        if first_row == 1:
+            _warn_of_unseen(where, table, self.scorer.columns, self.categories)
+        found = outputs(scores, self.scorer.classes)
+        columns = {SCORE: pa.array(found.pop(SCORE)), "version": pa.repeat(self.version, len(scores))}
+        return columns | {name: pa.array(found[name], pa.string() if name == LABEL else None) for name in found}
+
+
+@overload
+def predict(config: Config, source: Any, output: str | Path, version: str | None = None) -> int: ...
+@overload
+def predict(config: Config, source: Any, output: None = None, version: str | None = None) -> Any: ...
+def predict(config: Config, source: Any, output: str | Path | None = None, version: str | None = None) -> Any:
+    """Score a table with a project's model, and give each row's id, `score` and `version`.
 
     A model with named classes adds `label`. One with more than two adds `score_<class>`, and `score` is the label's.
 
     Args:
         config: The project.
-        source: A file, folder, glob or URL of rows. It needs the id and the model's columns.
+        source: A pandas, Polars or Arrow table, or a file, folder, glob or URL of rows, which is scored a batch at a
+            time. It needs the model's columns, and a file needs the id too.
         output: A .csv, .tsv, .jsonl or .parquet file, or "-" for standard output. It appears whole or not at all.
         version: The version to score with. By default, the deployed one.
 
     Returns:
-        The number of rows written.
+        With an `output`, the number of rows written. Otherwise the scores, in the order of `source`: a table of its
+        library and with its index, or for files an Arrow table.
 
     Example:
-        >>> predict(load_config("flights-demo/labelmill.yaml"), "upcoming.csv", "scores.csv")  # doctest: +SKIP
+        >>> config = load_config("flights-demo/labelmill.yaml")  # doctest: +SKIP
+        >>> predict(config, "upcoming.csv", "scores.csv")  # doctest: +SKIP
         801
+        >>> predict(config, pandas.read_csv("upcoming.csv")).shape  # doctest: +SKIP
+        (801, 3)
     """
-    version = version or config.repository.require_deployed()
-    scorer = config.repository.scorer(version)
-    categories = Categories.read(config.repository.folder(version) / CATEGORIES_FILE)
+    if not isinstance(config, Config):
+        raise InputError(f"config must be what labelmill.load_config returns, got {type(config).__name__}.")
+    version = str(version or config.repository.require_deployed())
+    predictor = Predictor(
+        scorer=config.repository.scorer(version),
+        categories=Categories.read(config.repository.folder(version) / CATEGORIES_FILE),
+        version=version,
+        id=config.data.id,
+    )
+    if not isinstance(source, str | os.PathLike):
+        frame = Frame.of(source, "the table")
+        scores = predictor.score_frame(frame)
+        return frame.in_kind(scores) if output is None else write_table([scores], Path(output))
+
     files = tables.locate(str(source), Path.cwd())
     if not files:
         raise InputError(f"there is no file {source}. Check its path.")
-    if any(Path(file).resolve() == Path(output).resolve() for file in files):
+    if output is not None and any(Path(file).resolve() == Path(output).resolve() for file in files):
         raise InputError(f"--output {output} is the input, which would be lost. Name another file.")
     ids_as_text = len(files) > 1  # files may differ in the id's type, and the output has one schema
-    scored = (_score_file(file, config.data, scorer, version, categories, ids_as_text) for file in files)
-    return write_table(itertools.chain.from_iterable(scored), Path(output))
-
-
-def _score_file(
-    file: str, data: Data, scorer: Scorer, version: str, categories: Categories, ids_as_text: bool
-) -> Iterator[pa.Table]:
-    first_row = 1
-    names = [column.name for column in scorer.columns]
-    for table in _read(file, data, scorer.columns):
-        table = tables.respell(table, names)
-        ids = table[require_column(table, file, "id", data.id)]
-        try:
-            scores = scorer.score(table, first_row)
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
-        if first_row == 1:
-            _warn_of_unseen(file, table, scorer.columns, categories)
-        first_row += len(scores)
-        as_text = ids_as_text or not (pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type))
-        found = outputs(scores, scorer.classes)
-        columns = {SCORE: pa.array(found.pop(SCORE)), "version": pa.repeat(version, len(scores))}
-        columns |= {name: pa.array(values, pa.string() if name == LABEL else None) for name, values in found.items()}
-        yield with_ids(data.id, as_strings(ids) if as_text else ids, columns)
-
-
-def _read(file: str, data: Data, columns: list[Column]) -> Iterator[pa.Table]:
-    """The file's rows, read as the model's training files were."""
-    is_legacy = columns[0].cleaning == LEGACY_CLEANING
-    kinds = {column.name: PRINTED if is_legacy else column.kind for column in columns}
-    batches = tables.read_batches(file, [data.id], encoding=data.encoding, kinds=kinds, guess_numbers=False)
-    if not is_legacy:
-        return batches
-    # Whatever its kind, a column lost its decimal commas if it held nothing but numbers.
-    numbers = NumberReader(file, [data.id], kinds={}, guess=True)
-    return (numbers.read(table, guessable=set(table.column_names), typed=True) for table in batches)
+    scored = itertools.chain.from_iterable(
+        predictor.score_file(file, config.data.encoding, ids_as_text) for file in files
+    )
+    return tables.stack(scored) if output is None else write_table(scored, Path(output))
 
 
 def _warn_of_unseen(file: str, table: pa.Table, columns: list[Column], categories: Categories) -> None:
