@@ -46,7 +46,8 @@ class Classes:
         """
         places: dict[str, str] = {}  # each spelling, and the first column that has it
         for where, cells in columns.items():
-            texts = as_strings(cells).unique().to_pylist()
+            # A rule's class counts though the rule fires on no row.
+            texts = as_strings(getattr(cells, "dictionary", cells)).unique().to_pylist()
             if len(texts) > 2 * MAX_CLASSES:
                 raise InputError(
                     f"{where} has {len(texts)} different values, such as {texts[0][:60]!r}, which is too many for "

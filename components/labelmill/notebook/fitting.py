@@ -15,6 +15,7 @@ from labelmill.notebook.classes import Classes
 from labelmill.notebook.features import Features
 from labelmill.notebook.gold import GOLD, gold_cells, refuse_signs
 from labelmill.notebook.model import Model
+from labelmill.notebook.rules import are_rules, rule_cells
 from labelmill.notebook.task import Result, Task
 from labelmill.notebook.view import Summary
 from labelmill.notebook.voting import VOTES, check_classes_voted, vote_cells
@@ -87,7 +88,12 @@ def _task(
     rows: Features, votes_or_rules: Any, gold: Any, classes: Classes | None, unvoted: str, seed: int, notes: list[str]
 ) -> tuple[Task, Classes]:
     gold_name, true_cells = gold_cells(gold, rows, notes)
-    cells = vote_cells(votes_or_rules, rows, notes)
+    if are_rules(votes_or_rules):
+        cells = rule_cells(votes_or_rules, rows, classes.names if classes else [])
+        answers = {}
+    else:
+        cells = vote_cells(votes_or_rules, rows, notes)
+        answers = cells
     places = {name: f"{VOTES}, rule {name!r}" for name in cells}
     classes = classes or Classes.inferred({places[name]: cells[name] for name in cells} | {GOLD: true_cells}, unvoted)
     unvoted = classes.unvoted(unvoted)
@@ -96,7 +102,7 @@ def _task(
     true_labels = classes.read(true_cells, GOLD, "label", row_names)
     refuse_signs(true_cells, true_labels, len(classes.values))
     check_classes_voted(votes, classes.names, unvoted, notes)
-    inputs = rows.inputs(cells | ({gold_name: true_cells} if gold_name else {}), notes)
+    inputs = rows.inputs(answers | ({gold_name: true_cells} if gold_name else {}), notes)
     task = Task(
         features=inputs,
         votes=votes,
