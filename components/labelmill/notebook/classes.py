@@ -66,13 +66,17 @@ class Classes:
             )
         return cls.of(_positions(numerals, places, unvoted) if numerals else _names(words, places, unvoted))
 
+    @property
+    def shown(self) -> list[str]:
+        return self.names or ["0", "1"]
+
     def unvoted(self, given: str) -> str:
         """The argument of that name, as the steps have it."""
         if given == "ignore":
             return given
-        place = place_of(given, self.names or ["0", "1"])
+        place = place_of(given, self.shown)
         if place is None:
-            known = listed(self.names or ["0", "1"])
+            known = listed(self.shown)
             raise InputError(f"unvoted must be 'ignore' or the first of the classes ({known}), got {given!r}.")
         if place:
             raise InputError(f"unvoted is {given!r}, and can only be the first class. List it first in classes.")

@@ -46,7 +46,9 @@ class Features:
                 raise _no_such_column("columns", name, table)
         for name in frame.table.column_names:
             stem = name.strip().casefold()
-            if not any(kept.casefold() == stem or kept.casefold().startswith(f"{stem}.") for kept in table.column_names):
+            if not any(
+                kept.casefold() == stem or kept.casefold().startswith(f"{stem}.") for kept in table.column_names
+            ):
                 notes.append(f"Column {name!r} is taken for saved row numbers, and left out. To use it, rename it.")
         id_name = tables.find_column(table, id_name) or id_name
         return cls(frame=frame, table=table, id=id_name if has_id else None, columns=_with_categories(columns, frame))
@@ -72,7 +74,7 @@ class Features:
             if pc.all(is_same).as_py():
                 names.remove(name)
                 notes.append(f"Column {name!r} holds votes or gold that were passed too, so it is not a feature.")
-        if not any(len(self.table[name].drop_null()) for name in names):
+        if not any(name in self.columns.kinds() or infer_kind(self.table[name]) for name in names):
             raise InputError("features has no column with values to learn from, besides its id and those left out.")
         return self.table.select(names)
 

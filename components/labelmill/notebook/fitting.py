@@ -8,18 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelmill.config.schema import Columns
 from labelmill.errors import need_extras
 from labelmill.labels.columns import with_ids
-from labelmill.notebook.classes import Classes
-from labelmill.notebook.features import Features
-from labelmill.notebook.gold import GOLD, gold_cells, refuse_signs
 from labelmill.notebook.model import Model
-from labelmill.notebook.rules import are_rules, rule_cells
-from labelmill.notebook.task import Result, Task
+from labelmill.notebook.project import Result, run_steps
+from labelmill.notebook.task import Task
 from labelmill.notebook.view import Summary
-from labelmill.notebook.voting import VOTES, check_classes_voted, vote_cells
-from labelmill.notebook.wording import checking, reworded
+from labelmill.notebook.wording import reworded
 from labelmill.store.reported import Rule
 from labelmill.tables import find_column
 from labelmill.tables.frames import in_library
@@ -64,59 +59,24 @@ def fit(
         InputError: An argument was refused, or a rule failed. The message names it.
 
     Example:
-        >>> rules = [{"name": "link", "column": "text", "regex": "https?://", "vote": "spam"}, is_short]  # doctest: +SKIP
-        >>> fit(comments, rules)  # doctest: +SKIP
+        >>> link = {"name": "link", "column": "text", "regex": "https?://", "vote": "spam"}
+        >>> fit(comments, [link, lambda row: "ham" if len(row.text) < 20 else None])  # doctest: +SKIP
         <labelmill.Model of ham, spam: 1,586 rows, 2 rules covering 38%, 0 gold labels>
     """
     need_extras("train", needed_by="labelmill.fit")
-    from labelmill.notebook.project import run_steps  # it imports SciPy, and in time TensorFlow
-
-    notes: list[str] = []
     with reworded():
-        with checking("columns"):
-            declared = Columns.model_validate(columns)
-        rows = Features.of(features, id, declared, notes)
-        named = None if classes is None else Classes.of(classes)
-        task, named = _task(rows, votes_or_rules, gold, named, str(unvoted), seed, notes)
-        result = run_steps(task, notes)
-    for note in notes:
+        task = Task.of(features, votes_or_rules, gold, id=id, classes=classes, columns=columns, unvoted=unvoted)
+        result = run_steps(task, seed)
+    model = _model(task, result)
+    for note in model.notes:
         warnings.warn(note, stacklevel=2)
-    return _model(result, task, rows, named, notes)
+    return model
 
 
-def _task(
-    rows: Features, votes_or_rules: Any, gold: Any, classes: Classes | None, unvoted: str, seed: int, notes: list[str]
-) -> tuple[Task, Classes]:
-    gold_name, true_cells = gold_cells(gold, rows, notes)
-    if are_rules(votes_or_rules):
-        cells = rule_cells(votes_or_rules, rows, classes.names if classes else [])
-        answers = {}
-    else:
-        cells = vote_cells(votes_or_rules, rows, notes)
-        answers = cells
-    places = {name: f"{VOTES}, rule {name!r}" for name in cells}
-    classes = classes or Classes.inferred({places[name]: cells[name] for name in cells} | {GOLD: true_cells}, unvoted)
-    unvoted = classes.unvoted(unvoted)
-    row_names = rows.row_names
-    votes = {name: classes.read(cells[name], places[name], "vote", row_names) for name in cells}
-    true_labels = classes.read(true_cells, GOLD, "label", row_names)
-    refuse_signs(true_cells, true_labels, len(classes.values))
-    check_classes_voted(votes, classes.names, unvoted, notes)
-    inputs = rows.inputs(answers | ({gold_name: true_cells} if gold_name else {}), notes)
-    task = Task(
-        features=inputs,
-        votes=votes,
-        gold=true_labels,
-        classes=classes.names,
-        columns=rows.declared_among(inputs.column_names),
-        unvoted=unvoted,
-        seed=seed,
-    )
-    return task, classes
-
-
-def _model(result: Result, task: Task, rows: Features, classes: Classes, notes: list[str]) -> Model:
-    names = classes.names or ["0", "1"]
+def _model(task: Task, result: Result) -> Model:
+    rows = task.features
+    classes = task.classes
+    names = classes.shown
     rules = pa.Table.from_pylist([_rule_row(rule, names) for rule in result.rules], RULE_SCHEMA)
     rule_table = in_library(rules, rows.frame.library)
     labels = classes.restore(result.labels)
@@ -131,7 +91,7 @@ def _model(result: Result, task: Task, rows: Features, classes: Classes, notes: 
         labelled=dict(zip(names, counts.tolist(), strict=True)),
         columns={column.name: column.kind for column in metadata.columns},
         rules=rules.to_pylist(),
-        notes=notes,
+        notes=task.notes + result.notes,
         calibrated=metadata.calibrated,
     )
     return Model(

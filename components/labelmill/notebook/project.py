@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,10 @@ from labelmill.config import Config
 from labelmill.config.classes import UNNAMED
 from labelmill.labels.columns import named
 from labelmill.labels.denoising import Denoiser, label_tables
-from labelmill.notebook.task import Result, Task
+from labelmill.notebook.task import Task
 from labelmill.notebook.wording import checking, in_arguments
 from labelmill.pipeline.training import distill, export, train
 from labelmill.pipeline.validation import validate
-from labelmill.rules.figures import add_gold, describe
 from labelmill.steps.ingest.step import ingest
 from labelmill.store.keys import keys_of, set_aside
 from labelmill.store.labels import Purpose
@@ -31,13 +31,20 @@ NAME = "model"
 ID_STEM = "labelmill row"
 
 
-def run_steps(task: Task, notes: list[str]) -> Result:
+class Result(NamedTuple):
+    files: dict[str, bytes]  # of the exported version, by name
+    rules: list[Rule]
+    labels: pa.Table  # in the task's order
+    notes: list[str]
+
+
+def run_steps(task: Task, seed: int) -> Result:
     with tempfile.TemporaryDirectory(prefix="labelmill-") as scratch, _captured_warnings() as logged:
         folder = Path(scratch)
         date = dt.date.today()
         try:
-            config = _config(task, folder)
-            ids = _ids_that_train(len(task.features))
+            config = _config(task, seed, folder)
+            ids = _ids_that_train(len(task.inputs))
             _write_inputs(task, config.data.id, ids, folder)
             ingest(config, date)
             verdict = validate(config, date, quiet=True).result
@@ -49,16 +56,16 @@ def run_steps(task: Task, notes: list[str]) -> Result:
             files = {file.name: file.read_bytes() for file in export(config, date).folder.iterdir()}
         except InputError as error:
             raise InputError(str(error).replace(f"{folder}{os.sep}", "")) from None
-        notes += map(in_arguments, logged)
+        notes = list(map(in_arguments, logged))
         denoiser = Denoiser(config, date)
         if (denoiser.window.labels.purpose == Purpose.ONE_CLASS).any():
             notes.append("All of gold is of one class. It is no fair sample, so the rules get no accuracy on it.")
-        return Result(files=files, rules=_rule_figures(task, denoiser), labels=_labels(denoiser, ids))
+        return Result(files=files, rules=_rule_figures(task, denoiser), labels=_labels(denoiser, ids), notes=notes)
 
 
-def _config(task: Task, folder: Path) -> Config:
+def _config(task: Task, seed: int, folder: Path) -> Config:
     """Each file is named as its argument, and so a message that names a file names that."""
-    taken = {name.casefold() for name in [*task.features.column_names, *task.votes]}
+    taken = {name.casefold() for name in [*task.inputs.column_names, *task.votes]}
     id_name = ID_STEM
     while id_name in taken:
         id_name += "_"
@@ -67,17 +74,17 @@ def _config(task: Task, folder: Path) -> Config:
         "features": str(folder / "features"),
         "votes": {"path": str(folder / "votes_or_rules"), "columns": list(task.votes)},
         "gold": str(folder / "gold") if (task.gold >= 0).any() else None,
-        "classes": task.classes,
-        "unvoted": "ignore" if task.unvoted == "ignore" else (task.classes or UNNAMED)[0],
+        "classes": task.classes.names,
+        "unvoted": "ignore" if task.unvoted == "ignore" else (task.classes.names or UNNAMED)[0],
     }
-    with checking():
+    with checking("fit"):
         return Config.model_validate(
             {
                 "name": NAME,
-                "seed": task.seed,
+                "seed": seed,
                 "store": str(folder / "store"),
                 "data": data,
-                "columns": task.columns,
+                "columns": task.features.declared_among(task.inputs.column_names),
                 "validation": {"tfdv": "skip"},
                 "train": {"baselines": []},
             }
@@ -101,15 +108,17 @@ def _ids_that_train(rows: int) -> pa.Array:
 
 def _write_inputs(task: Task, id_name: str, ids: pa.Array, folder: Path) -> None:
     def spelled(labels: np.ndarray) -> pa.Array:
-        return named(pa.array(labels, mask=labels < 0), task.classes)
+        return named(pa.array(labels, mask=labels < 0), task.classes.names)
 
-    pq.write_table(task.features.append_column(id_name, ids), folder / "features")
+    pq.write_table(task.inputs.append_column(id_name, ids), folder / "features")
     votes = {name: spelled(labels) for name, labels in task.votes.items()}
     pq.write_table(pa.table({id_name: ids} | votes), folder / "votes_or_rules")
     pq.write_table(pa.table({id_name: ids, "label": spelled(task.gold)}), folder / "gold")
 
 
 def _rule_figures(task: Task, denoiser: Denoiser) -> list[Rule]:
+    from labelmill.rules.figures import add_gold, describe  # the base install lacks SciPy
+
     rules = describe(list(task.votes), np.column_stack(list(task.votes.values())))
     add_gold(rules, denoiser.window)
     for rule in rules:

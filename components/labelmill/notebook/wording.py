@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pydantic import ValidationError
 
-from labelmill.config.loading import _explain
+from labelmill.config.yaml_files import explained
 from labelmill_serving import InputError
 from labelmill_serving.columns import KINDS
 
@@ -33,14 +34,12 @@ def in_arguments(message: str) -> str:
 
 
 @contextmanager
-def checking(argument: str = "") -> Iterator[None]:
+def checking(argument: str) -> Iterator[None]:
     """Turns pydantic's refusal of an argument into an `InputError`."""
     try:
         yield
     except ValidationError as error:
-        prefix = (argument,) if argument else ()
-        problems = [_explain({**problem, "loc": prefix + problem["loc"]}) for problem in error.errors()]
-        raise InputError("\n  ".join(problems)) from None
+        raise explained(Path(argument), error) from None
 
 
 @contextmanager

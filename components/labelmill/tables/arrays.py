@@ -13,6 +13,7 @@ from labelmill_serving.columns import as_strings
 
 NOT_CONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 SEQUENCES = (list, tuple, np.ndarray)
+SETS = (set, frozenset)
 NUMBERS = (int, float, np.integer, np.floating)
 
 
@@ -66,7 +67,7 @@ def _whole(values: Any) -> pa.Array:
 
 
 def _from_objects(values: Iterable[Any]) -> pa.Array:
-    cells = [None if _is_gap(cell) else cell for cell in values]
+    cells = [None if _is_gap(cell) else _plain(cell) if isinstance(cell, SETS) else cell for cell in values]
     rows_by_family = defaultdict(list)
     for row, cell in enumerate(cells):
         if cell is not None:
@@ -107,7 +108,7 @@ def _plain(cell: Any) -> Any:
     """Without NumPy's types, and with a set in a fixed order."""
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
-    if isinstance(cell, set | frozenset):
+    if isinstance(cell, SETS):
         cell = sorted(cell, key=str)
     if isinstance(cell, list | tuple):
         return [_plain(member) for member in cell]

@@ -1,11 +1,17 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import labelmill
 from synthetic import DAYS, make_rows
+
+NOTEBOOK_PAGE = Path(__file__).parents[4] / "docs" / "notebook.md"
 
 
 def test_predict_scores_raw_rows(trained, tmp_path):
@@ -39,3 +45,25 @@ def test_scoring_needs_no_tensorflow_and_training_names_its_extra(trained):
     assert len(scored.stdout.splitlines()) == 151
     refused = subprocess.run([*command, "run", "--date", str(DAYS[0])], **options)
     assert (refused.returncode, "labelmill[train]" in refused.stderr) == (2, True)
+
+
+def test_a_table_gets_the_scores_of_a_file(two_days, tmp_path, monkeypatch):
+    upcoming = make_rows(300, seed=7)[0].sample(frac=1, random_state=0).astype({"plan": "category"})
+    upcoming["amount"] = [*upcoming.amount[:-2], "1.5", pd.NA]
+    upcoming.to_csv(tmp_path / "upcoming.csv", index=False)
+    (tmp_path / "labelmill.yaml").write_text(f"{two_days.path.read_text()}store: {two_days.config.store_path}\n")
+    monkeypatch.chdir(tmp_path)
+    names = {"labelmill": labelmill, "upcoming": upcoming}
+    exec(re.findall(r"```python\n(.*?)```", NOTEBOOK_PAGE.read_text(), re.DOTALL)[1], names)
+    scores = names["scores"]
+    expected = pd.read_csv("scores.csv", dtype={"score": "float32", "version": str})
+    pd.testing.assert_frame_equal(scores, expected.set_axis(upcoming.index), check_exact=True)
+
+    config = two_days.config
+    without_ids = labelmill.predict(config, pl.read_csv("upcoming.csv").drop("id").rename({"age": "AGE"}))
+    assert without_ids.to_dict(as_series=False) == expected[["score", "version"]].to_dict("list")
+    assert labelmill.predict(config, "upcoming.csv", version="1")["version"].unique().to_pylist() == ["1"]
+    assert labelmill.predict(config, upcoming, "again.csv") == 300
+    assert Path("again.csv").read_text() == Path("scores.csv").read_text()
+    with pytest.raises(labelmill.InputError, match="the table: column 'age', row 1: expected a number"):
+        labelmill.predict(config, upcoming.assign(age="old"))
