@@ -40,9 +40,9 @@ def gold_cells(gold: Any, features: Features, notes: list[str]) -> tuple[str | N
 
 def refuse_signs(cells: pa.Array, labels: np.ndarray, class_count: int) -> None:
     """In gold of 1 and -1 alone, -1 may be the other class."""
-    if class_count == 2 and (labels == 1).any() and not (labels == 0).any():
-        if "-1" in as_strings(cells).unique().to_pylist():
-            raise InputError(
-                "gold has -1 and no label of the first class, so -1 could mean negative, or no label. "
-                "Write 0 for negative, and None for no label."
-            )
+    is_all_positive = class_count == 2 and (labels == 1).any() and not (labels == 0).any()
+    if is_all_positive and "-1" in as_strings(cells).unique().to_pylist():
+        raise InputError(
+            "gold has -1 and no label of the first class, so -1 could mean negative, or no label. "
+            "Write 0 for negative, and None for no label."
+        )

@@ -1,5 +1,6 @@
 """The `votes_or_rules` argument when it is a list of rules. They are applied before the classes are known."""
 
+import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,7 @@ class _OwnColumns(Columns):
     def __init__(self, features: Features) -> None:
         self._own = dict(zip(features.frame.table.column_names, features.frame.table.columns, strict=True))
         read = self._own | dict(zip(features.table.column_names, features.table.columns, strict=True))
+        self._is_pandas = features.frame.library == "pandas"
         kinds = features.columns.kinds()
         super().__init__(
             list(read), read.__getitem__, ids=features.row_names, kinds=kinds, declared=kinds, where="features"
@@ -121,4 +123,7 @@ class _OwnColumns(Columns):
         values = whole(decoded(self._own[name]))
         if values.null_count and (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
             return values.cast(pa.float64(), safe=False).fill_null(np.nan)
+        if self._is_pandas and pa.types.is_timestamp(values.type):
+            with contextlib.suppress(pa.ArrowInvalid):  # a time is outside the years 1677 to 2262
+                return values.cast(pa.timestamp("ns", values.type.tz))  # Arrow gives these as pandas' Timestamps
         return values

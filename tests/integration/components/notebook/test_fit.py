@@ -43,7 +43,7 @@ def make_tickets(rows, seed):
         "text": [" ".join([*random.choice(WORDS[team], 2), *more]) for team, more in zip(teams, filler, strict=True)],
         "amount": np.where(random.random(rows) < 0.1, np.nan, random.normal(100 + 20 * (teams == "billing"), 15)),
         "failed_logins": pd.array(random.poisson(0.5 + 2 * (teams == "login")), "Int64"),
-        "tier": pd.Categorical(random.choice([1, 2, 3, None], rows)),
+        "tier": pd.Categorical(random.choice(["1", "2", "3", None], rows)),
         "member": pd.array(random.choice([True, False, None], rows), "boolean"),
         "opened": pd.Timestamp("2026-01-01", tz="Europe/Oslo") + pd.to_timedelta(random.integers(9999, size=rows), "m"),
         "picture": [vector if vector[0] < 1.5 else None for vector in random.normal(size=(rows, 8))],
@@ -63,10 +63,11 @@ def example(tmp_path_factory):
     records = []
     handler = logging.Handler()
     handler.emit = records.append
-    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder), pytest.warns(UserWarning, match="no values"):
+    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
         patch.setattr(tempfile, "tempdir", str(scratch))
         patch.setattr(logging.getLogger("labelmill"), "handlers", [handler])
-        exec(blocks("notebook.md", "python")[0], names)
+        with pytest.warns(UserWarning, match="no values"):
+            exec(blocks("notebook.md", "python")[0], names)
     return SimpleNamespace(folder=folder, scratch=scratch, truth=truth, records=records, **names)
 
 

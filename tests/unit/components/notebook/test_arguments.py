@@ -123,6 +123,16 @@ def test_rules_of_every_sort_mix(tmp_path, monkeypatch):
     assert (task.inputs.column_names, task.notes) == (["text", "age", "meta.n"], ["No rule votes for 'other'."])
 
 
+def test_a_function_gets_pandas_times_and_cannot_change_the_table():
+    def weekend(row):
+        row.tags.append("seen")
+        return int(row.sent.dayofweek > 4)
+
+    features = ROWS.assign(sent=pd.date_range("2026-01-01", periods=4), tags=[["a"], ["b"], [], ["a"]])
+    assert votes_of(Task.of(features, [weekend])) == {"weekend": [0, 0, 1, 1]}
+    assert features.tags.tolist() == [["a"], ["b"], [], ["a"]]
+
+
 def test_a_categorical_declares_its_column():
     features = ROWS.assign(grade=pd.Categorical([1, 2, 1, 2]), size=pd.Categorical([1, 2, 1, 2]))
     task = Task.of(features, VOTES, columns={"numeric": ["size"]})
