@@ -91,9 +91,7 @@ class Classes:
         return decode(cells, meanings, lambda row: f"{where}, row {row_names[row].as_py()!r}", what, advice)[0]
 
     def restore(self, table: pa.Table) -> pa.Table:
-        """With the `label` column, if it has one, in the user's own values."""
-        if "label" not in table.column_names:
-            return table
+        """With the `label` column in the user's own values."""
         labels = table["label"]
         places = pc.index_in(labels, pa.array(self.names)) if self.names else labels
         return table.set_column(table.column_names.index("label"), "label", self.values.take(places))

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from labelmill.labels.predicting import Predictor
 from labelmill.notebook import view
 from labelmill.notebook.classes import Classes
@@ -70,8 +68,8 @@ class Model:
             has it, `score` and `version`; with named classes, `label`; and with more than two, `score_<class>`.
         """
         frame = Frame.of(table, "the table")
-        scores: pa.Table = self._predictor.score_frame(frame)
-        return frame.in_kind(self._classes.restore(scores))
+        scores = self._predictor.score_frame(frame)
+        return frame.in_kind(self._classes.restore(scores) if self._classes.names else scores)
 
     def export(self, path: str | Path) -> Path:
         """Save the model, and return the path of its ONNX file.

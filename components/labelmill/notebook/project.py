@@ -26,6 +26,7 @@ from labelmill.store.keys import keys_of, set_aside
 from labelmill.store.labels import Purpose
 from labelmill.store.reported import Rule
 from labelmill_serving import InputError
+from labelmill_serving.columns import as_strings
 
 NAME = "model"
 ID_STEM = "labelmill row"
@@ -110,10 +111,24 @@ def _write_inputs(task: Task, id_name: str, ids: pa.Array, folder: Path) -> None
     def spelled(labels: np.ndarray) -> pa.Array:
         return named(pa.array(labels, mask=labels < 0), task.classes.names)
 
-    pq.write_table(task.inputs.append_column(id_name, ids), folder / "features")
+    inputs = {name: _storable(task.inputs[name]) for name in task.inputs.column_names}
+    pq.write_table(pa.table({id_name: ids} | inputs), folder / "features")
     votes = {name: spelled(labels) for name, labels in task.votes.items()}
     pq.write_table(pa.table({id_name: ids} | votes), folder / "votes_or_rules")
     pq.write_table(pa.table({id_name: ids, "label": spelled(task.gold)}), folder / "gold")
+
+
+def _storable(values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Parquet lacks a few types, all of which a model reads as printed.
+
+    >>> _storable(pa.chunked_array([[{}]])).to_pylist(), _storable(pa.chunked_array([[[1]]])).to_pylist()
+    (['{}'], [[1]])
+    """
+    try:
+        pq.write_table(pa.table({"values": values[:0]}), pa.MockOutputStream())
+    except pa.ArrowNotImplementedError:
+        return as_strings(values)
+    return values
 
 
 def _rule_figures(task: Task, denoiser: Denoiser) -> list[Rule]:
