@@ -21,6 +21,7 @@ from labelmill.notebook.task import Task
 from labelmill.notebook.wording import checking, in_arguments
 from labelmill.pipeline.training import distill, export, train
 from labelmill.pipeline.validation import validate
+from labelmill.rules.figures import add_gold, describe
 from labelmill.steps.ingest.step import ingest
 from labelmill.store.keys import keys_of, set_aside
 from labelmill.store.labels import Purpose
@@ -132,8 +133,6 @@ def _storable(values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def _rule_figures(task: Task, denoiser: Denoiser) -> list[Rule]:
-    from labelmill.rules.figures import add_gold, describe  # the base install lacks SciPy
-
     rules = describe(list(task.votes), np.column_stack(list(task.votes.values())))
     add_gold(rules, denoiser.window)
     for rule in rules:

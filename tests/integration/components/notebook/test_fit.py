@@ -18,8 +18,10 @@ import pyarrow as pa
 import pytest
 
 import labelmill
+from labelmill_serving import Scorer
 from services import serving
 from synthetic import LABELMILL, make_rows
+from text_encoders import write_encoder
 
 DOCS = Path(__file__).parents[4] / "docs"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -190,3 +192,22 @@ def test_two_classes_from_a_matrix_in_polars(capfd):
     assert scores.columns == ["id", "score", "version"]
     assert np.abs(scores["score"].to_numpy() - model.labels["score"].to_numpy()).max() < 1e-5
     assert again.labels.equals(model.labels)
+
+
+@pytest.mark.slow
+def test_numbered_classes_and_a_text_encoder_in_arrow(tmp_path):
+    tickets, truth = make_tickets(200, seed=0)
+    positions = truth.map(list(WORDS).index).to_numpy()
+    features = pa.table({"text": tickets.text, "empty": [{}] * 200})
+    matrix = np.where(np.random.default_rng(0).random((200, 2)) < 0.5, positions[:, None], -1)
+    write_encoder(tmp_path / "encoder")
+    model = labelmill.fit(features, matrix, columns={"text_encoder": str(tmp_path / "encoder")})
+    scores = model.predict(features)
+    assert (model.labels["label"].to_numpy() == positions)[matrix.max(axis=1) >= 0].all()
+    assert (scores["label"].to_numpy() == positions).mean() > 0.85
+    exported = Scorer(model.export(tmp_path / "out" / "tickets.onnx"))
+    assert exported.text_encoder
+    assert exported.score(features)[:, 0].tolist() == scores["score_0"].to_pylist()
+    (tmp_path / "tokenizer.json").write_text("another model's")
+    with pytest.raises(labelmill.InputError, match="would replace"):
+        model.export(tmp_path / "tickets.onnx")

@@ -123,10 +123,34 @@ def test_rules_of_every_sort_mix(tmp_path, monkeypatch):
     assert (task.inputs.column_names, task.notes) == (["text", "age", "meta.n"], ["No rule votes for 'other'."])
 
 
+def test_snorkels_functions_vote_as_they_do_under_snorkel(snorkel):
+    from snorkel.labeling import LabelingFunction, PandasLFApplier, labeling_function
+    from snorkel.preprocess import preprocessor
+
+    @preprocessor(memoize=True)
+    def count_words(row):
+        row.words = len(row.text.split())
+        return row
+
+    @labeling_function(pre=[count_words])
+    def short(row):
+        return 0 if row.words < 2 else -1
+
+    def has_word(row, word):
+        return 2 if word in row.text or pd.isna(row["age"]) else -1
+
+    functions = [short, LabelingFunction("buys", has_word, resources={"word": "buy"})]
+    features = LETTERED.fillna({"text": "hi"})
+    expected = PandasLFApplier(functions).apply(features, progress_bar=False).T.tolist()
+    assert expected == [[-1, 0, 0, -1], [2, 2, -1, -1]]
+    task = Task.of(features, [*functions, LINK | {"vote": 1}])
+    assert votes_of(task) == {"short": expected[0], "buys": expected[1], "link": [-1, -1, -1, 1]}
+
+
 def test_a_function_gets_pandas_times_and_cannot_change_the_table():
     def weekend(row):
         row.tags.append("seen")
-        return int(row.sent.dayofweek > 4)
+        return int(row.sent.day_of_week > 4)
 
     features = ROWS.assign(sent=pd.date_range("2026-01-01", periods=4), tags=[["a"], ["b"], [], ["a"]])
     assert votes_of(Task.of(features, [weekend])) == {"weekend": [0, 0, 1, 1]}
