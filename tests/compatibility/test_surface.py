@@ -12,6 +12,7 @@ from compatibility.surface import PARTS
 from synthetic import DAYS
 
 RELEASES = sorted(Path(__file__).with_name("surfaces").glob("*.json"))
+NOW_OPTIONAL = {"data.votes: required"}
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -19,7 +20,7 @@ RELEASES = sorted(Path(__file__).with_name("surfaces").glob("*.json"))
 def test_nothing_released_is_gone(release, part):
     released = set(json.loads(release.read_text())[part])
     assert released
-    assert sorted(released - set(PARTS[part]())) == []
+    assert sorted(released - set(PARTS[part]()) - NOW_OPTIONAL) == []
 
 
 def test_the_first_releases_step_functions_run_a_day(project):

@@ -23,7 +23,10 @@ INTERNAL = 1
 BAD_INPUT = 2
 BLOCKED = 3
 
-ConfigOption = Annotated[Path, typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", callback=remember_config, help="The project's config.")]
+ConfigOption = Annotated[
+    Path,
+    typer.Option("--config", "-c", envvar="LABELMILL_CONFIG", callback=remember_config, help="The project's config."),
+]
 DateOption = Annotated[str, typer.Option("--date", help="The day, as YYYY-MM-DD.")]
 SomeDate = Annotated[str | None, typer.Option("--date", help="The day, as YYYY-MM-DD. The latest by default.")]
 OutputOption = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file, or -.")]

@@ -1,5 +1,6 @@
 """The table of rules, as text for a terminal."""
 
+import datetime as dt
 import shlex
 import shutil
 
@@ -9,6 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from labelmill.cli.display import printable
+from labelmill.cli.hints import command
 from labelmill.config.classes import listed
 from labelmill.rules.figures import CONFIDENCE
 from labelmill.rules.overview import Change, Overview, Scope, SourceFigures
@@ -215,6 +217,10 @@ def _show_hints(overview: Overview, options: str) -> None:
         return figures.change is not None and figures.change.status != "data", figures.conflicts
 
     if typable := [name for name in overview.rules if name.isprintable() and not name.startswith("-")]:
-        print(f"A rule's rows: `labelmill rules {shlex.quote(max(typable, key=interest))}{options}`")
+        name = shlex.quote(max(typable, key=interest))
+        print(f"A rule's rows: {command(f'rules {name}{options}')}")
     if overview.uncovered_rows:
-        print(f"Rows with no vote: `labelmill rules --uncovered{options}`")
+        print(f"Rows with no vote: {command(f'rules --uncovered{options}')}")
+        print(f"Ideas for rules: {command(f'suggest{options}')}")
+    if not overview.run_needs and not overview.faults:
+        print(f"Train and deploy: {command(f'run --date {overview.date or dt.date.today()}')}")

@@ -127,25 +127,29 @@ class Denoiser:
         votes = rows.votes(self.sources)
         unvoted = rows.where(votes.max(axis=1) < 0)
         majority = plain_vote(votes, "ignore", classes=len(self.weights))
-        commonest = int(np.bincount(majority[majority >= 0], minlength=1).argmax())
-        return cautious_odds(by_class(self.scores(unvoted)), commonest) if len(unvoted) else np.ones(len(self.weights))
+        counts = np.bincount(majority[majority >= 0], minlength=len(self.weights))
+        return cautious_odds(by_class(self.scores(unvoted)), counts) if len(unvoted) else np.ones(len(self.weights))
 
 
-def cautious_odds(unvoted_scores: np.ndarray, commonest: int) -> np.ndarray:
+def cautious_odds(unvoted_scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """For each class, a factor that makes the model favour the one that the votes give most often.
 
     Without gold, the scores rank rows but their threshold only reflects how broad the rules are, and a rare class is
     given far too often. So the threshold is set by rank, among the rows with no votes, where the model decides alone.
-    With more classes the commonest is a poorer guess, so its factor shrinks.
+    With more classes the commonest is a poorer guess, so its factor shrinks, to nothing if `counts` are all equal.
 
-    >>> cautious_odds(np.array([[0.2, 0.8]] * 10 + [[0.9, 0.1]] * 90), commonest=0).round(1).tolist()
+    >>> cautious_odds(np.array([[0.2, 0.8]] * 10 + [[0.9, 0.1]] * 90), np.array([60, 40])).round(1).tolist()
     [4.0, 1.0]
+    >>> cautious_odds(np.eye(3), np.array([30, 30, 30])).tolist()
+    [1.0, 1.0, 1.0]
     """
     classes = unvoted_scores.shape[1]
+    commonest = int(counts.argmax())
     logs = np.log(np.maximum(unvoted_scores, 1e-9, dtype=np.float64))
     margins = np.delete(logs, commonest, axis=1).max(axis=1) - logs[:, commonest]
     threshold = max(float(np.quantile(margins, SURE)), 0)
-    return np.where(np.arange(classes) == commonest, np.exp(threshold / (classes - 1)), 1)
+    lead = 1 if classes == 2 else (counts.max() - np.sort(counts)[-2]) / max(counts.sum(), 1)
+    return np.where(np.arange(classes) == commonest, np.exp(threshold * lead / (classes - 1)), 1)
 
 
 def of_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def source_view(sheet: Sheet, name: str, figures: SourceFigures, size: int, then
     counts = opposed.sum(axis=0)
 
     def selected(mask: np.ndarray) -> Selection:
-        return _select([(sheet, mask)], size, definition)
+        return select_rows([(sheet, mask)], size, definition)
 
     errors = [
         (part, part.has_open_gold & (part.votes[:, place] >= 0) & (part.votes[:, place] != part.gold))
@@ -97,7 +97,7 @@ def source_view(sheet: Sheet, name: str, figures: SourceFigures, size: int, then
         fires=selected(own >= 0),
         conflicts=selected(opposed.any(axis=1)),
         conflicts_with={sheet.sources[at]: counts[at] for at in np.argsort(-counts, kind="stable") if counts[at]},
-        errors=_select(errors, size, definition),
+        errors=select_rows(errors, size, definition),
         gained=None if then is None else selected((then < 0) & (own >= 0)),
         lost=None if then is None else selected((then >= 0) & (own < 0)),
     )
@@ -105,10 +105,10 @@ def source_view(sheet: Sheet, name: str, figures: SourceFigures, size: int, then
 
 def uncovered_view(sheet: Sheet, size: int) -> UncoveredView:
     is_uncovered = sheet.votes.max(axis=1, initial=-1) < 0
-    return UncoveredView(**dict(scope_of(sheet)), uncovered=_select([(sheet, is_uncovered)], size))
+    return UncoveredView(**dict(scope_of(sheet)), uncovered=select_rows([(sheet, is_uncovered)], size))
 
 
-def _select(parts: Sequence[tuple[Sheet, np.ndarray]], size: int, definition: Definition | None = None) -> Selection:
+def select_rows(parts: Sequence[tuple[Sheet, np.ndarray]], size: int, definition: Definition | None = None) -> Selection:
     """Every view takes its rows from here. Files are often sorted, so they are a sample, and the same one each time."""
     selection = Selection(total=0, held_back=0, rows=[])
     for sheet, mask in parts:

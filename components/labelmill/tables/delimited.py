@@ -47,7 +47,9 @@ def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
     starts = {mark: header_row(rows[mark], keys) for mark in DELIMITERS}
     headers = {mark: _first_row(lines[start:], mark) for mark, start in starts.items()}
     with_key = [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)] or list(DELIMITERS)
-    marks = [mark for mark in with_key if len(headers[mark]) > 1] or with_key[:1]
+    marks = [mark for mark in with_key if len(headers[mark]) > 1]
+    if not marks:  # one column, in which a text may hold commas and an id may not
+        return "," if names_a_key(headers[","], keys) else "\x1f", starts[with_key[0]]
     if len(marks) > 1:
         # A title can keep DuckDB from choosing. The header that most rows match then comes first.
         matching = {mark: [len(row) for row in rows[mark][starts[mark] :]].count(len(headers[mark])) for mark in marks}

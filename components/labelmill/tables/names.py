@@ -94,6 +94,8 @@ def header(names: list[str], file: str) -> dict[int, str]:
 def header_row(rows: list[list[str]], keys: Sequence[str]) -> int:
     """Which of a file's first rows is the header: the first that names a key column, or else the first full one.
 
+    In a file of one column, a text that happens to hold delimiters is no header: too few rows are as wide.
+
     >>> header_row([["Sales report"], [], ["a", "b"], ["1", "2"]], ["id"])
     2
     """
@@ -101,10 +103,13 @@ def header_row(rows: list[list[str]], keys: Sequence[str]) -> int:
         if names_a_key(row, keys):
             return position
     filled_cells = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    for position, count in enumerate(filled_cells):
-        if count > max(filled_cells) / 2:
-            return position
-    return 0
+    used = [position for position, count in enumerate(filled_cells) if count]
+    if not used:
+        return 0
+    full = next(position for position in used if filled_cells[position] > max(filled_cells) / 2)
+    widths = [len(rows[position]) for position in used if position >= full]
+    is_one_column = widths.count(widths[0]) < len(widths) / 3 and len(rows[used[0]]) == 1
+    return used[0] if is_one_column else full
 
 
 def names_a_key(row: list[str], keys: Sequence[str]) -> bool:

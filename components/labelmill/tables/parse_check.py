@@ -55,7 +55,7 @@ class CheckedParser:
         plain = self._unquoted(text) if may_be_unquoted and line_breaks > len(quoted) else None
         if not plain or len(plain) <= len(quoted) or not set(_widths(plain)) <= set(_widths(quoted)):
             return quoted
-        chosen = plain if self._id_shapes(plain) <= self._id_shapes(quoted) else quoted
+        chosen = plain if self.width > 1 and self._id_shapes(plain) <= self._id_shapes(quoted) else quoted
         message = "%s has %d rows if its quotes enclose cells, and %d if they are text. It is read as %d rows."
         log.warning(message, self.name, len(quoted), len(plain), len(chosen))
         return chosen

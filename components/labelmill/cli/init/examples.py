@@ -15,7 +15,7 @@ SKIPPED_WORDS = 10  # the commonest are such as "this" and "that"
 
 
 def add_examples(draft: Draft, columns: dict[str, dict[str, pa.ChunkedArray]]) -> None:
-    """`columns` has each kind's samples by name. The section comes last, so that rules can be added to the file's end."""
+    """`columns` has each kind's samples by name. The section is last, so that rules can be appended."""
     examples = []
     for kind, write in (("text", _on_text), ("numeric", _on_number), ("categorical", _on_category)):
         for name, values in list(columns[kind].items())[:1]:

@@ -27,6 +27,7 @@ RECENT_DAYS = 30
 DAY_NAME = re.compile(r"(?i)^(dt|ds|as_?of|((event|run|snapshot|as_?of|partition|load|batch|log)_?)?(date|day))$")
 MOMENT_NAME = re.compile(r"(?i)date|time|(^|_)(day|dt|ds|ts|at)$")
 MIN_DAY_ROWS = 50  # on a typical day; with fewer, the column is a feature
+MOST_WORDS = 3  # in the name of a file's only column
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,12 @@ def _days(table: pa.Table, column: str) -> pa.Array:
 
 
 def _check_header(table: pa.Table, file: str) -> None:
-    """A header that mixes numbers with other text is probably a row of data."""
+    """A header that mixes numbers with other text is probably a row of data, and so is a lone sentence."""
+    if table.num_columns == 1 and len(table.column_names[0].split()) > MOST_WORDS:
+        raise InputError(
+            f"{file} seems to have no header: it starts with {table.column_names[0][:60]!r}. "
+            "Add a first line that names its column, such as: text"
+        )
     _, words = as_numbers(pa.array(table.column_names))
     numeric_names = table.num_columns - len(words)
     if table.num_columns / 5 <= numeric_names < table.num_columns:

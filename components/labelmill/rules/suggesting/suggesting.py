@@ -21,7 +21,7 @@ from labelmill.rules.suggesting.choosing import choose, leads
 from labelmill.rules.suggesting.results import Lead, Suggestion, Suggestions
 from labelmill.rules.suggesting.sample import Sample, gold_sample, search_sample
 from labelmill.rules.suggesting.writing import read_line, rule_line
-from labelmill.rules.views import _select
+from labelmill.rules.views import select_rows
 
 FEWEST_ROWS = 4
 EXAMPLES = 3
@@ -124,7 +124,7 @@ class _Trial:
             gold_rows=len(gold),
             gold_right=(gold == vote).sum(),
             evidence="",
-            examples=_select([(sheet, new), (sheet, fires & ~new)], EXAMPLES, definition).rows,
+            examples=select_rows([(sheet, new), (sheet, fires & ~new)], EXAMPLES, definition).rows,
         )
         suggestion.evidence = " ".join(self._evidence(suggestion, condition, vote))
         return suggestion
