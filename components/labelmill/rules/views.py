@@ -108,7 +108,9 @@ def uncovered_view(sheet: Sheet, size: int) -> UncoveredView:
     return UncoveredView(**dict(scope_of(sheet)), uncovered=select_rows([(sheet, is_uncovered)], size))
 
 
-def select_rows(parts: Sequence[tuple[Sheet, np.ndarray]], size: int, definition: Definition | None = None) -> Selection:
+def select_rows(
+    parts: Sequence[tuple[Sheet, np.ndarray]], size: int, definition: Definition | None = None
+) -> Selection:
     """Every view takes its rows from here. Files are often sorted, so they are a sample, and the same one each time."""
     selection = Selection(total=0, held_back=0, rows=[])
     for sheet, mask in parts:

@@ -111,7 +111,7 @@ def _find_backwards(sample: _Sample, unvoted: str) -> np.ndarray:
     """Of a source and its mirror image, one is backwards: the one that agrees less."""
     mirrors = sample.families.mirrors
     if not mirrors.any():
-        return mirrors.any(axis=1)
+        return np.zeros(len(mirrors), bool)
     overall = _measure_agreement(sample, sample.by_panel(np.ones(sample.counts.shape)), unvoted).over_classes()[0]
     return (mirrors & (overall > overall[:, None])).any(axis=1)
 
