@@ -110,7 +110,7 @@ def one_draw(task: Task, sheet: Sheet, seed: int) -> list[float]:
     return figures
 
 
-def main(folder: Path, draws: int = 3) -> None:
+def main(folder: Path, draws: int = 6) -> None:
     print_heading("Task", "Start", "Suggestions: accepted", "gain", "Baseline: accepted", "gain", "Gains by draw")
     means = []
     for name in TASKS:
