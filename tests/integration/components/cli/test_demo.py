@@ -13,7 +13,8 @@ def test_the_demo_learns_from_real_flights_and_blocks_its_spoiled_day(tmp_path):
     outcome = project.run(REPLAYED[0])
     assert (outcome["status"], outcome["metric"]) == ("promoted", "gold_auc")
     assert outcome["auc"]["student"] > 0.7
-    assert min(outcome["sources"], key=lambda name: outcome["sources"][name]["weight"]) == "lucky_number"
+    weights = {name: source["weight"] for name, source in outcome["sources"].items()}
+    assert weights["lucky_number"] < weights["left_late"] / 5
     assert "'left_late' looks inverted" in project.run(SPOILED, status=3)["reason"]
 
 
