@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from labelmill.metrics.majority import vote_counts
-from labelmill.rules.suggesting.beliefs import FEW_ROWS, Beliefs
+from labelmill.metrics.majority import plain_vote, vote_counts
+from labelmill.rules.suggesting.beliefs import FEW_ROWS, FEWEST_SEEDS, Beliefs
 from labelmill.rules.suggesting.candidates import Candidates, Condition
 from labelmill.rules.suggesting.sample import Sample
 
@@ -19,6 +19,7 @@ COVERED_WORTH = 0.2  # of a row that only other classes' rules cover
 SUGGESTED_WORTH = 0.4  # of a row after each suggestion that covers it, which the user may yet turn down
 MAX_INSIDE = 0.8  # the share of a condition's rows that may have its vote already
 MAX_SIMILARITY = 0.5  # Jaccard's, with the rows of a rule or of an earlier suggestion
+MIN_VOTED = 5  # rows, from which the votes can speak against a condition
 LEADS = 15
 
 
@@ -34,6 +35,7 @@ def choose(
     own = (np.arange(len(classes)), classes)
     has_vote = vote_counts(sample.votes, precision.shape[1]) > 0
     is_open = (precision[own] > MIN_PRECISION) & (candidates.total(has_vote)[own] < MAX_INSIDE * candidates.sizes)
+    is_open &= ~_is_opposed(candidates, sample, beliefs)[own] & ~_is_stop_words(candidates)
     if only is not None:
         is_open &= classes == only
     for cast in sample.votes.T:
@@ -62,7 +64,7 @@ def leads(candidates: Candidates, sample: Sample, beliefs: Beliefs) -> list[Cond
     squared_length = (candidates.total(beliefs.topics) ** 2).sum(axis=1)
     likeness = (squared_length - candidates.sizes) / (candidates.sizes * (candidates.sizes - 1.0))
     scores = rows * likeness.clip(0) ** 2
-    is_open = np.array([not ENGLISH_STOP_WORDS.issuperset((each.term or "").split()) for each in candidates.conditions])
+    is_open = np.array([bool(each.term) for each in candidates.conditions]) & ~_is_stop_words(candidates)
     is_open &= rows > (1 - MAX_INSIDE) * candidates.sizes
     is_open &= _precision(candidates, sample.gold, beliefs.by_row).max(axis=1) <= MIN_PRECISION
     found: list[Condition] = []
@@ -78,6 +80,22 @@ def _precision(candidates: Candidates, gold: np.ndarray, by_row: np.ndarray) -> 
     believed = (candidates.total(by_row) + PRIOR_ROWS * by_row.mean(axis=0)) / (candidates.sizes[:, None] + PRIOR_ROWS)
     labels = candidates.total(gold[:, None] == np.arange(by_row.shape[1]))
     return (labels + BELIEF_ROWS * believed) / (labels.sum(axis=1, keepdims=True) + BELIEF_ROWS)
+
+
+def _is_opposed(candidates: Candidates, sample: Sample, beliefs: Beliefs) -> np.ndarray:
+    """(conditions, classes): whether the votes give its rows that class no more often than any rows, nor does gold."""
+    classes = np.arange(beliefs.by_row.shape[1])
+    is_voted = plain_vote(sample.votes, "ignore", enough=0, classes=len(classes))[:, None] == classes
+    agreeing = candidates.total(is_voted)
+    voted = agreeing.sum(axis=1, keepdims=True)
+    chance = is_voted.sum(axis=0) / max(is_voted.sum(), 1)
+    can_tell = (voted >= MIN_VOTED) & (is_voted.sum(axis=0) >= FEWEST_SEEDS) & (chance < 1)
+    return can_tell & (agreeing <= chance * voted) & (candidates.total(sample.gold[:, None] == classes) == 0)
+
+
+def _is_stop_words(candidates: Candidates) -> np.ndarray:
+    terms = [(condition.term or "").split() for condition in candidates.conditions]
+    return np.array([bool(words) and ENGLISH_STOP_WORDS.issuperset(words) for words in terms])
 
 
 def _mask(candidates: Candidates, place: int) -> np.ndarray:

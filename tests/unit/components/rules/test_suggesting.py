@@ -222,3 +222,21 @@ def test_next_to_no_data_gets_a_note(rows, vote):
     result = suggest(replace(sheet_of(columns), sources=["all"], votes=np.full((rows, 1), vote)))
     assert not result.suggestions
     assert result.notes
+
+
+def test_stop_words_are_not_suggested():
+    topics = ["song melody this the", "cash prize is were"]
+    result = suggest(sheet_of({"text": texts_of(topics)}, first_words(topics)))
+    words = {word for found in result.suggestions for word in found.rule.words}
+    assert {"melody", "prize"} <= words
+    assert not {"this", "the", "is", "were"} & words
+
+
+def test_nothing_is_suggested_against_the_votes_on_its_rows():
+    texts = texts_of(ENGLISH)
+    for row, text in enumerate(texts):  # the word is on unvoted rows of one class, and on some voted ones of the other
+        if ("cash" not in text and TRUTH[row]) or ("song" in text and row < 60):
+            texts[row] += " weekend"
+    result = suggest(sheet_of({"text": texts}, first_words(ENGLISH)))
+    assert result.suggestions
+    assert ["weekend"] not in [found.rule.words for found in result.suggestions]
