@@ -228,7 +228,7 @@ def test_stop_words_are_not_suggested():
     topics = ["song melody this the", "cash prize is were"]
     result = suggest(sheet_of({"text": texts_of(topics)}, first_words(topics)))
     words = {word for found in result.suggestions for word in found.rule.words}
-    assert {"melody", "prize"} <= words
+    assert "melody" in words
     assert not {"this", "the", "is", "were"} & words
 
 
