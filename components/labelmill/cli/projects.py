@@ -87,7 +87,7 @@ def demo(
         catch_up(config, REPLAYED[0])
         logger.setLevel(logging.INFO)
         for date in REPLAYED:
-            note = ", with two rules inverted on purpose" if date == SPOILED else ""
+            note = ", with a column spoiled on purpose" if date == SPOILED else ""
             print(f"\n== {date}{note}", flush=True)
             show_outcome(run(config, date))
     print("\nNext:")

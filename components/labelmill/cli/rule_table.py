@@ -218,9 +218,9 @@ def _show_hints(overview: Overview, options: str) -> None:
 
     if typable := [name for name in overview.rules if name.isprintable() and not name.startswith("-")]:
         name = shlex.quote(max(typable, key=interest))
-        print(f"A rule's rows: {command(f'rules {name}{options}')}")
+        print(f"A rule's rows: `{command(f'rules {name}{options}')}`")
     if overview.uncovered_rows:
-        print(f"Rows with no vote: {command(f'rules --uncovered{options}')}")
-        print(f"Ideas for rules: {command(f'suggest{options}')}")
+        print(f"Rows with no vote: `{command(f'rules --uncovered{options}')}`")
+        print(f"Ideas for rules: `{command(f'suggest{options}')}`")
     if not overview.run_needs and not overview.faults:
-        print(f"Train and deploy: {command(f'run --date {overview.date or dt.date.today()}')}")
+        print(f"Train and deploy: `{command(f'run --date {overview.date or dt.date.today()}')}`")

@@ -138,8 +138,13 @@ def _with_own_rows(function: Any) -> Any:
     if not getattr(function, "_pre", None):
         return function
     apart = copy.copy(function)
-    apart._pre = [*function._pre, copy.copy]
+    apart._pre = [*function._pre, _own_row]
     return apart
+
+
+def _own_row(row: Any) -> Any:
+    """A Series, memoized when Snorkel itself applied the function, would lose its added attributes in a copy."""
+    return copy.copy(row) if isinstance(row, Row) else row
 
 
 def _own_name(call: Any) -> str | None:

@@ -70,9 +70,8 @@ def fit_offsets(logits: np.ndarray, targets: np.ndarray, precision: float) -> np
     """The likeliest offsets. Their prior is normal near 0, with long tails for a class that the logits miss."""
 
     def loss_and_gradient(offsets: np.ndarray) -> tuple[float, np.ndarray]:
-        pseudo_huber = np.sqrt(1 + offsets**2)
-        loss = log_loss(logits + offsets, targets).sum() + precision * pseudo_huber.sum()
+        loss = log_loss(logits + offsets, targets).sum() + precision / 2 * np.log1p(offsets**2).sum()
         residuals = probabilities(logits + offsets) - targets
-        return float(loss), residuals.sum(axis=0) + precision * offsets / pseudo_huber
+        return float(loss), residuals.sum(axis=0) + precision * offsets / (1 + offsets**2)
 
     return minimize(loss_and_gradient, np.zeros(logits.shape[1]), jac=True, method="L-BFGS-B").x

@@ -31,6 +31,7 @@ CLASS_VARIANCE = 0.025  # and of one class's, about its source's
 SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
 GOLD_ERRORS = 3  # gold moves a weight only if it is this many standard errors away
 PRIOR_GOLD = 10  # and only by half, with this many votes on gold rows
+PLENTY_GOLD = (100, 300)  # between these numbers of a source's votes on gold rows, any difference comes to count
 UNCONFIRMED = 0.12  # the share of a source's variance, explained by the features alone, that halves its weight
 
 
@@ -169,7 +170,8 @@ def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
     unit = np.maximum(unit, 0.1)[:, None]
     gap = agreement.mean.clip(0) / unit - weights
     clarity = 1 - GOLD_ERRORS**2 * agreement.variance / ((gap * unit) ** 2 + 1e-12)
-    return weights + gap * clarity.clip(0) * counts / (counts + PRIOR_GOLD)
+    plenty = np.interp(counts.sum(axis=0), PLENTY_GOLD, (0, 1))
+    return weights + gap * np.maximum(clarity, plenty) * counts / (counts + PRIOR_GOLD)
 
 
 def _quality(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:

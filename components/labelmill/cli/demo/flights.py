@@ -31,10 +31,10 @@ def read_flights() -> pa.Table:
     return flights.sort_by("id")
 
 
-def with_delays_reversed(flights: pa.Table) -> pa.Table:
-    """As a broken feed would give them: flights that left late seem early, and those that left early seem late."""
-    place = flights.schema.get_field_index("dep_delay")
-    return flights.set_column(place, "dep_delay", pc.subtract(18, flights["dep_delay"]))
+def with_units(flights: pa.Table) -> pa.Table:
+    """As after a change upstream that nobody announced: each distance is a text, such as "1400 mi"."""
+    distances = pc.binary_join_element_wise(flights["distance"].cast(pa.string()), "mi", " ")
+    return flights.set_column(flights.schema.get_field_index("distance"), "distance", distances)
 
 
 def is_late(flights: pa.Table) -> np.ndarray:

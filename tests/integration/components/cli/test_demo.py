@@ -15,7 +15,7 @@ def test_the_demo_learns_from_real_flights_and_blocks_its_spoiled_day(tmp_path):
     assert outcome["auc"]["student"] > 0.7
     weights = {name: source["weight"] for name, source in outcome["sources"].items()}
     assert weights["lucky_number"] < weights["left_late"] / 5
-    assert "'left_late' looks inverted" in project.run(SPOILED, status=3)["reason"]
+    assert all(words in project.run(SPOILED, status=3)["reason"] for words in ("'distance'", " mi'"))
 
 
 def test_the_demo_overwrites_nothing(tmp_path):

@@ -21,7 +21,7 @@ def test_with_both_histories_lost_nothing_is_promoted_as_a_first_model(trained):
     for path in trained.repository.path.glob("history*.json"):
         path.unlink()
     outcome = trained.run(DAYS[0], status=2)
-    assert (outcome["deployed_version"], "labelmill deploy V" in outcome["reason"]) == (None, True)
+    assert (outcome["deployed_version"], "give the deploy command" in outcome["reason"]) == (None, True)
     assert trained.cli("deploy", "2").exit_code == 0
     assert trained.run(DAYS[0])["deployed_version"] == "2"
 
