@@ -99,4 +99,5 @@ def _gold_verdict(rule: Rule) -> Literal["sound", "backwards", "useless"] | None
         return "sound"
     if rule.gold_instead or (lift < -3 * error and lift < -0.3 * min(chance, 1 - chance)):
         return "backwards"
-    return "useless" if abs(lift) + 2 * error < 0.2 * min(chance, 1 - chance) else None
+    is_at_chance = lift > -2 * error and lift + 2 * error < 0.2 * min(chance, 1 - chance)
+    return "useless" if is_at_chance else None
