@@ -22,7 +22,7 @@ ROWS = rf"""FROM read_csv(
     $path, columns=$columns, delim=$delimiter, quote=$quote, escape=$escape, auto_detect=false, header=true,
     hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
     max_line_size={8 << 20}
-) WHERE regexp_matches(concat(*COLUMNS($kept)), '[^\s\pZ]')"""
+) WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
 
 
 def read_delimited(text: str, name: str, keys: Sequence[str]) -> pa.Table:

@@ -108,7 +108,8 @@ def header_row(rows: list[list[str]], keys: Sequence[str]) -> int:
         return 0
     full = next(position for position in used if filled_cells[position] > max(filled_cells) / 2)
     widths = [len(rows[position]) for position in used if position >= full]
-    is_one_column = widths.count(widths[0]) < len(widths) / 3 and len(rows[used[0]]) == 1
+    is_unmatched = widths.count(widths[0]) < len(widths) / 3
+    is_one_column = is_unmatched and len(rows[used[0]]) == 1 and widths.count(1) > len(widths) / 2
     return used[0] if is_one_column else full
 
 

@@ -146,7 +146,7 @@ def test_commas_in_cells_do_not_hide_the_delimiter(read, content, columns):
 @pytest.mark.parametrize("odd", ["see a;b;c;d;e", "one, two, three", "left | right"])
 def test_a_file_of_one_column_keeps_its_header_and_its_delimiters(read, odd):
     notes = ["first", "second", odd, *(f"note {number}" for number in range(9))]
-    assert read("\n".join(["text", *notes]), keys=[]) == {"text": notes}
+    assert read("\n".join(["text", ",,,", *notes]), keys=[]) == {"text": notes}
 
 
 def test_a_file_of_one_column_keeps_its_quoted_line_breaks(read):
