@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-TOPICS = ["song melody voice chorus dance no", "subscribe cash prize winner click 100"]
+TOPICS = ["song melody voice chorus dance null", "subscribe cash prize winner click 100"]
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_the_whole_output_can_be_pasted_and_gives_the_coverage_shown(comments, l
     assert "\x1b" not in printed
     assert all(f"{each['line']}\n    # {each['coverage']:.1%}: {each['rows']} rows" in printed for each in found)
     assert {each["column"] for each in found} == {"text"}
-    assert {"no", "100"} <= {each["rule"]["words"][0] for each in found}
+    assert {"null", "100"} <= {each["rule"]["words"][0] for each in found}
 
     comments.configure(rules=[])
     comments.path.write_text(comments.path.read_text().replace("rules: []\n", "") + "rules:\n" + printed)
