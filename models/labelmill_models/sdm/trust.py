@@ -163,7 +163,8 @@ def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
     if len(np.unique(gold)) < 2:
         return weights
     agreement = with_gold(votes, gold, classes)
-    counts = count_votes(votes, classes)
+    # Gold that lacks a class says nothing of the votes for it.
+    counts = count_votes(votes, classes) * np.isin(np.arange(classes), gold)[:, None]
     # For each class, the agreement of a vote of weight 1.
     load = (weights + FLOOR) * counts / sample.families.copies
     unit = ((agreement.mean * load).sum(axis=1) + 0.5) / ((weights * load).sum(axis=1) + 1)

@@ -113,3 +113,12 @@ def test_many_classes_weigh_workers_by_accuracy():
     assert found.weights.shape == (6, 4)
     assert np.argsort(-found.quality).tolist() == [0, 1, 2, 3]
     assert found.quality[3] < 0.03
+
+
+def test_gold_that_lacks_a_class_leaves_the_votes_for_it_alone():
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=1500)
+    features = np.eye(3)[truth] + random.normal(size=(1500, 3))
+    votes = np.where(random.random((1500, 4)) < 0.7, truth[:, None], random.integers(3, size=(1500, 4)))
+    with_gold = trust(features, votes, np.where(truth == 2, -1, truth))
+    assert with_gold.weights[2] == pytest.approx(trust(features, votes).weights[2])
