@@ -51,7 +51,7 @@ class WeightedVote:
         by_class = _balance_classes(by_tower, confidence, balance)
 
         confidence = np.einsum("rc->r", by_class)
-        shares = np.maximum(by_class.sum(axis=0, dtype=np.float64) / confidence.sum(), MIN_SHARE)
+        shares = np.maximum(by_class.sum(axis=0, dtype=np.float64) / max(confidence.sum(), 1e-12), MIN_SHARE)
         shares /= shares.sum()
         consensus = np.full_like(to_outputs(by_class), 1 / len(weights))
         np.divide(to_outputs(by_class), confidence[:, None], out=consensus, where=confidence[:, None] > 0)
@@ -69,7 +69,7 @@ class WeightedVote:
             labels=labels,
             tower_share=tower_total / np.maximum(np.einsum("rt->r", tower_total), 1e-12)[:, None],
             consensus=consensus,
-            confidence=confidence / confidence[voted].mean(),
+            confidence=confidence / confidence[voted].mean() if voted.any() else confidence,
             voted=voted,
             shares=shares,
         )

@@ -13,7 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from labelmill_models.classes import probabilities, to_classes
-from labelmill_models.inputs import Features, Labels, check_features, check_labels
+from labelmill_models.dataset import Arrays, Dataset
+from labelmill_models.inputs import Features, check_features, check_labels
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Checkpoint, Hooks, Progress
 from labelmill_models.nn.network import predict
@@ -52,20 +53,37 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 Such a vote counts for both classes, in proportion. CVL and the paper preset take it whole.
             progress: Called after each round with the rounds done, the rounds in all and the mean loss.
             checkpoint: Is offered the state after each round. If it holds one already, the fit goes on from there.
-            strategy: A `tf.distribute` strategy, whose replicas share each batch. Every worker must pass the
-                same data.
+            strategy: A `tf.distribute` strategy. One machine's devices share each batch. Several workers must
+                pass the same data, and each trains on its own part of it.
 
         Example:
             >>> model.fit(X, votes, gold, progress=print)  # doctest: +SKIP
         """
         features = check_features(X)
         labels = check_labels(votes, gold, len(features), soft, classes)
-        self.classes_ = np.arange(labels.classes)
-        hooks = Hooks(progress=progress, checkpoint=checkpoint, strategy=strategy)
-        self.model_ = self._fit(features, labels, hooks)
+        return self.fit_dataset(Arrays(features, labels), progress=progress, checkpoint=checkpoint, strategy=strategy)
+
+    def fit_dataset(
+        self,
+        data: Dataset,
+        *,
+        progress: Progress | None = None,
+        checkpoint: Checkpoint | None = None,
+        strategy: Any = None,
+    ) -> Self:
+        """`fit`, on rows that need not fit in memory.
+
+        Args:
+            data: It is read a block of rows at a time, and is not checked.
+
+        Example:
+            >>> model.fit_dataset(rows_on_disk, progress=print)  # doctest: +SKIP
+        """
+        self.classes_ = np.arange(data.classes)
+        self.model_ = self._fit(data, Hooks(progress=progress, checkpoint=checkpoint, strategy=strategy))
         return self
 
-    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
+    def _fit(self, data: Dataset, hooks: Hooks) -> Ensemble:
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -83,7 +83,7 @@ def _from_matrix(x: Any) -> Features:
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise ValueError(f"X must have the shape (rows, features), got {matrix.shape}.")
     values = matrix.data if sparse else matrix
-    if not np.isfinite(values).all():
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
         raise ValueError("X holds NaN or infinity. Impute those values first.")
     no_columns = np.empty((matrix.shape[0], 0), np.float32)
     if sparse:
@@ -99,6 +99,10 @@ class Labels:
     gold: np.ndarray  # (rows,)
     classes: int
     soft: Soft = field(default_factory=dict)
+
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        soft = {source: probabilities[rows] for source, probabilities in self.soft.items()}
+        return Labels(votes=self.votes.take(rows, axis=0), gold=self.gold[rows], classes=self.classes, soft=soft)
 
 
 def check_labels(votes: Any, gold: Any, rows: int, soft: Any = None, classes: Any = None) -> Labels:
@@ -164,19 +168,10 @@ def apply_unvoted(votes: np.ndarray, unvoted: str) -> np.ndarray:
     >>> apply_unvoted(np.array([[1, -1], [-1, -1]]), "negative").tolist()
     [[1, -1, -1], [-1, -1, 0]]
     """
-    if unvoted not in ("ignore", "negative"):
-        raise ValueError(f"unvoted must be 'ignore' or 'negative', got {unvoted!r}.")
-    if unvoted == "negative":
-        implied = np.where(votes.max(axis=1) < 0, 0, -1).astype(votes.dtype)
-        votes = np.column_stack([votes, implied])
-    top = votes.max()
-    for_another_class = (votes >= 0) & (votes < top)
-    if not for_another_class.any():
-        raise ValueError(
-            f"every vote is for class {top}. Add a source that votes otherwise, "
-            "or pass unvoted='negative' if a row with no votes is negative."
-        )
-    return votes
+    if unvoted != "negative":
+        return votes
+    implied = np.where(votes.max(axis=1) < 0, 0, -1).astype(votes.dtype)
+    return np.column_stack([votes, implied])
 
 
 def _labels(values: np.ndarray, name: str, classes: int | None) -> np.ndarray:

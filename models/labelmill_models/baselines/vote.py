@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from labelmill_models.classes import outputs_for
 from labelmill_models.consensus import WeightedVote
+from labelmill_models.dataset import Dataset, check_unvoted
 from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features, Labels, apply_unvoted, check_steps
 from labelmill_models.nn import defaults
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
+from labelmill_models.nn.lesson import Block, FixedTargets
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.losses import Tensor, cross_entropy
 from labelmill_models.nn.penalties import Ridge
@@ -40,17 +41,22 @@ class Vote(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
-        budget = defaults.budget(features, check_steps(self.steps), BUDGET_SHARE, outputs_for(labels.classes))
-        vote = WeightedVote.unweighted(apply_unvoted(labels.votes, self.unvoted), labels.classes, labels.soft)
-        network = defaults.start_network(features, vote.shares, self.seed)
-        ridge = Ridge(dense=RIDGE * features.dense_width)
-        penalties = defaults.penalties(features, ridge, vote.shares)
-        loop = Loop(network, features, _loss, budget, seed=self.seed, hooks=hooks, penalties=penalties.on(network))
-        targets = _Targets(shares=vote.consensus, voted=(vote.confidence > 0).astype(np.float32))
-        for number in loop.rounds():
-            loop.train(number, targets)
+    def _fit(self, data: Dataset, hooks: Hooks) -> Ensemble:
+        budget = defaults.budget(data, check_steps(self.steps), BUDGET_SHARE, hooks.workers.count)
+        check_unvoted(data, self.unvoted)
+        shares = self._count(data.sample.labels).shares
+        network = defaults.start_network(data.sample.features, shares, self.seed)
+        penalties = defaults.penalties(data, Ridge(dense=RIDGE * data.widths[0]), shares).on(network)
+        lesson = FixedTargets(_loss, self._targets)
+        Loop(network, data, lesson, budget, seed=self.seed, hooks=hooks, penalties=penalties).run()
         return Ensemble([network])
+
+    def _count(self, labels: Labels) -> WeightedVote:
+        return WeightedVote.unweighted(apply_unvoted(labels.votes, self.unvoted), labels.classes, labels.soft)
+
+    def _targets(self, block: Block, features: Features) -> "_Targets":
+        vote = self._count(block.labels)
+        return _Targets(shares=vote.consensus, voted=(vote.confidence > 0).astype(np.float32))
 
 
 class _Targets(NamedTuple):

@@ -1,1 +1,1 @@
-"""The network that every method uses, and its training loop. Only `tensorflow_backend` imports TensorFlow."""
+"""The network that every method uses, and its training loop. Only the two backends import TensorFlow or JAX."""

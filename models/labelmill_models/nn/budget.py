@@ -19,14 +19,16 @@ class Budget:
     decay: bool = True  # whether the rate falls to 0 along a cosine
 
     @classmethod
-    def of_steps(cls, rows: int, steps: int, *, rate: float, rounds: int = 15, min_passes: int = 5) -> "Budget":
-        """About `steps` steps, or `min_passes` passes if that is more, in at most `rounds` rounds.
+    def of_steps(
+        cls, rows: int, steps: int, *, rate: float, rounds: int = 15, min_passes: int = 5, workers: int = 1
+    ) -> "Budget":
+        """About `steps` steps for each worker, or `min_passes` passes if that is more, in at most `rounds` rounds.
 
         >>> Budget.of_steps(rows=1000, steps=120, rate=0.01)
         Budget(rounds=15, passes=2, batch=256, rate=0.01, decay=True)
         """
         batch = min(rows, BATCH if rows < LARGE_ROWS else LARGE_BATCH)
-        passes = max(min_passes, passes_for(steps, rows, batch))
+        passes = max(min_passes, passes_for(steps, math.ceil(rows / workers), batch))
         rounds = min(rounds, passes)
         return cls(rounds=rounds, passes=round(passes / rounds), batch=batch, rate=rate)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelmill_models.classes import logits_of, outputs_for
+from labelmill_models.dataset import Dataset
 from labelmill_models.inputs import Features
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.network import BAG_GAIN, Network, Shape
@@ -58,13 +59,15 @@ def start_network(
     return network
 
 
-def budget(features: Features, steps: int | None = None, share: float = 1.0, outputs: int = 1) -> Budget:
+def budget(data: Dataset, steps: int | None = None, share: float = 1.0, workers: int = 1) -> Budget:
     """About `steps` steps, or if that is None, this `share` of the default budget."""
     if steps is not None:
-        return Budget.of_steps(len(features), steps, rate=RATE, min_passes=1)
-    affordable = BAG_UPDATES / max(features.vocabulary * outputs, 1)
+        return Budget.of_steps(len(data), steps, rate=RATE, min_passes=1, workers=workers)
+    features = data.sample.features
+    affordable = BAG_UPDATES / max(features.vocabulary * outputs_for(data.classes), 1)
     default = float(np.clip(affordable, BAG_STEPS, STEPS)) if features.has_dense else BAG_STEPS
-    return Budget.of_steps(len(features), round(default * share), rate=RATE, min_passes=round(MIN_PASSES * share))
+    min_passes = round(MIN_PASSES * share)
+    return Budget.of_steps(len(data), round(default * share), rate=RATE, min_passes=min_passes, workers=workers)
 
 
 def curvature(shares: np.ndarray) -> float:
@@ -72,9 +75,10 @@ def curvature(shares: np.ndarray) -> float:
     return float(np.mean(shares * (1 - shares)))
 
 
-def penalties(features: Features, ridge: Ridge, shares: np.ndarray, coverage: float = 1.0) -> Penalties:
+def penalties(data: Dataset, ridge: Ridge, shares: np.ndarray, coverage: float = 1.0) -> Penalties:
     """The network's equivalent of a linear model's `ridge`. `coverage` is the share of rows that have a label."""
-    rows = len(features)
+    rows = len(data)
+    features = data.sample.features
     per_row = curvature(shares) / rows
     linear = ridge.dense * per_row * coverage
     trunk = max(linear, BAG_TRUNK_PENALTY if features.vocabulary else MIN_TRUNK_PENALTY)
@@ -82,7 +86,7 @@ def penalties(features: Features, ridge: Ridge, shares: np.ndarray, coverage: fl
     if not features.vocabulary:
         return without_bag
 
-    squared_length = max(float(features.bag.data @ features.bag.data) / rows, MIN_SQUARED_LENGTH)
+    squared_length = max(float(features.bag.data @ features.bag.data) / len(features), MIN_SQUARED_LENGTH)
     for_unit_length = max(ridge.bag * per_row, MIN_BAG_PENALTY / rows)
     linear_bag = for_unit_length * BAG_GAIN**2 * squared_length
     return replace(without_bag, linear_bag=linear_bag, embedding=EMBEDDING_FACTOR * linear_bag)

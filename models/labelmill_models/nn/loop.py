@@ -1,72 +1,63 @@
-"""The training loop: it shuffles the rows, gathers them into chunks for a backend, and keeps checkpoints."""
+"""The training loop: one compiled call for each round on each block, and a checkpoint after each round."""
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops, tree
 
-from labelmill_models.inputs import Features
+from labelmill_models.dataset import Dataset
 from labelmill_models.nn.adam import Adam, State
+from labelmill_models.nn.backend import make_trainer, to_device
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.hooks import Hooks
-from labelmill_models.nn.losses import Loss
+from labelmill_models.nn.lesson import Lesson, Notes, Round
+from labelmill_models.nn.losses import Tensor
 from labelmill_models.nn.penalties import Penalty
-from labelmill_models.nn.snapshot import restore, snapshot
-from labelmill_models.nn.tensorflow_backend import TensorFlowTrainer
-from labelmill_models.nn.trainer import Batch, Trainer
+from labelmill_models.nn.shard import Loaded, Shard
+from labelmill_models.nn.snapshot import flatten, restored
+from labelmill_models.nn.trainer import Batch
 
-CHUNK_BYTES = 8 << 20
-MAX_CHUNK_STEPS = 64
-
-
-@dataclass
-class _Position:
-    round: int  # the last one finished
-    state: State
+# Random streams, beside the seed and the round.
+ROW_ORDER = 0
+BLOCK_ORDER = 1
 
 
 class Loop:
-    """Trains `model`, or `only` some of its variables, with Adam.
+    """Trains `model`, which has this many `towers`, or `only` some of its variables, with Adam.
 
-    With `rows`, it trains on those rows of `features` as if they were all, and without a copy of them.
+    Several workers each take their own blocks, and average their weights after each (local SGD: Stich, ICLR 2019).
     """
 
     def __init__(
         self,
         model: keras.Model,
-        features: Features,
-        loss: Loss,
+        data: Dataset,
+        lesson: Lesson,
         budget: Budget,
         *,
         seed: int,
+        towers: int = 1,
         hooks: Hooks | None = None,
         penalties: Sequence[Penalty] = (),
         only: Sequence[keras.Variable] | None = None,
-        rows: np.ndarray | None = None,
     ) -> None:
         self._model = model
-        self._features = features
+        self._lesson = lesson
         self._budget = budget
         self._seed = seed
         self._hooks = hooks or Hooks()
-        self._rows = np.arange(len(features)) if rows is None else rows
-        self._bag_length = features.longest_bag()
-        self._position = _Position(round=0, state=State.initial(model))
-        self._mean_loss = math.nan
+        self._workers = self._hooks.workers
+        self._shard = Shard(data, lesson, towers, self._workers)
+        self._state = State.initial(model)
+        self._losses: list[Tensor] = []  # of this round's blocks. They are read at its end, so no GPU waits for that.
 
-        strategy = self._hooks.strategy
-        replicas = strategy.num_replicas_in_sync if strategy else 1
-        rows_for_each_replica = math.ceil(min(budget.batch, len(self._rows)) / replicas)
-        self._batch_rows = rows_for_each_replica * replicas
-        self._pass_steps = math.ceil(len(self._rows) / self._batch_rows)
-        self._round_steps = self._pass_steps * budget.passes
-        self._chunk_steps = self._steps_in_a_chunk()
-
+        rows = self._shard.split.largest
+        self._pass_steps = math.ceil(rows / budget.batch)
+        self._round_steps = self._pass_steps * budget.passes * len(self._shard.numbers)
         variables = model.trainable_variables
         adam = Adam(
             rate=budget.rate,
@@ -74,79 +65,86 @@ class Loop:
             penalties=[_strength(variable, penalties) for variable in variables],
         )
         trained = [only is None or _is_among(variable, only) for variable in variables]
-        self._trainer: Trainer = TensorFlowTrainer(model, loss, adam, trained, strategy)
+        self._trainer = make_trainer(model, lesson.loss, adam, trained, self._hooks.strategy)
+        self._batch_rows = math.ceil(min(budget.batch, rows) / self._trainer.replicas) * self._trainer.replicas
 
-    def rounds(self, *carried: Any) -> Iterator[int]:
-        """The numbers of the rounds still to run, counted from 1.
+    def run(self) -> Shard:
+        """Run the rounds that are still to be done. The shard has what the lesson carries at the end."""
+        compiled = self._trainer.compile(self._round)
+        for number in range(self._resume() + 1, self._budget.rounds + 1):
+            order = np.random.default_rng([self._seed, number, BLOCK_ORDER]).permutation(self._shard.numbers)
+            for loaded in self._shard.load(order.tolist()):
+                train = functools.partial(self._train, compiled, number, loaded)
+                self._shard.carry(loaded.block.number, self._lesson.visit(number, loaded.block, loaded.notes, train))
+            self._end_round(number)
+        return self._shard
 
-        `carried` are the dataclasses that the caller changes from round to round. They go into each checkpoint,
-        and are restored in place from one before the first number is given.
-        """
-        checkpoint = self._hooks.checkpoint
-        records = [self._position, *carried]
-        if checkpoint and (saved := checkpoint.load()):
-            restore(records, saved)
-            self._copy_weights_to_model()
-        for number in range(int(self._position.round) + 1, self._budget.rounds + 1):
-            yield number
-            self._position.round = number
-            if checkpoint:
-                checkpoint.offer(functools.partial(snapshot, records))
-            if self._hooks.progress:
-                self._hooks.progress(number, self._budget.rounds, self._mean_loss)
+    def _train(self, compiled: Any, number: int, loaded: Loaded, notes: Notes) -> Any:
+        order, last_seen = self._shuffled(number, loaded.block.number)
+        arguments = tree.map_structure(to_device, (self._state, notes, order, last_seen, np.float32(number)))
+        self._state, carried, loss = compiled(loaded.inputs, *arguments)
+        self._losses.append(loss)
+        if self._workers.count > 1:
+            weights = [np.asarray(weight) for weight in self._state.weights]
+            self._state = self._state._replace(weights=self._workers.mean(weights))
+        return carried
 
-    def train(self, number: int, targets: tuple[Any, ...]) -> np.ndarray:
-        """Train for a round on the loss's `targets`. Returns each row's logits from when it was last trained on."""
-        order = self._shuffled(number)
-        chunk_rows = self._chunk_steps * self._batch_rows
-        row_logits = np.empty(0, np.float32)
-        total_loss = 0.0
-        for start in range(0, len(order), chunk_rows):
-            picked = order[start : start + chunk_rows]
-            chunk = self._gather(np.resize(picked, chunk_rows), targets)
-            trained = self._trainer.run(self._position.state, chunk, steps=len(picked) // self._batch_rows)
-            self._position.state = trained.state
-            total_loss += float(trained.total_loss)
+    def _round(
+        self, inputs: dict[str, Tensor], state: State, notes: Notes, order: Tensor, last_seen: Tensor, number: Tensor
+    ) -> tuple[State, Any, Tensor]:
+        this = Round(number, notes, predict=functools.partial(self._trainer.predict, state, inputs))
+        trained = self._trainer.run(state, Batch(inputs, self._lesson.targets(this)), order)
+        carried = self._lesson.observe(this, ops.take(trained.logits, last_seen, axis=0))
+        return trained.state, carried, trained.total_loss
 
-            logits = ops.convert_to_numpy(trained.logits)
-            row_shape = logits.shape[2:]
-            if start == 0:
-                row_logits = np.empty((len(self._rows), *row_shape), np.float32)
-            row_logits[picked] = logits.reshape(-1, *row_shape)[: len(picked)]
-        if not math.isfinite(total_loss):
-            raise FloatingPointError("the training loss is not a finite number. Check the features' scale.")
-        self._mean_loss = total_loss / self._round_steps
-        self._copy_weights_to_model()
-        return row_logits
-
-    def _steps_in_a_chunk(self) -> int:
-        """Splits a round evenly into the fewest chunks that keep within the limits."""
-        row_bytes = 4 * self._features.dense_width + 8 * self._bag_length
-        most_steps = int(np.clip(CHUNK_BYTES // (row_bytes * self._batch_rows), 1, MAX_CHUNK_STEPS))
-        chunks = math.ceil(self._round_steps / most_steps)
-        return math.ceil(self._round_steps / chunks)
-
-    def _shuffled(self, number: int) -> np.ndarray:
-        """The order of the rows in a round. A pass's last batch is filled from its first."""
-        generator = np.random.default_rng([self._seed, number])
+    def _shuffled(self, number: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each step's rows, and where among them each row comes last. A pass's last batch is filled from its first."""
+        generator = np.random.default_rng([self._seed, number, ROW_ORDER, block])
+        rows = self._shard.split.largest
         padded = self._pass_steps * self._batch_rows
-        passes = [np.resize(generator.permutation(len(self._rows)), padded) for _ in range(self._budget.passes)]
-        return np.concatenate(passes)
+        passes = [np.resize(generator.permutation(rows), padded) for _ in range(self._budget.passes)]
+        order = np.concatenate(passes, dtype=np.int32)
+        last_seen = np.empty(rows, np.int32)
+        last_seen[order] = np.arange(len(order))
+        return order.reshape(-1, self._batch_rows), last_seen
 
-    def _gather(self, picked: np.ndarray, targets: tuple[Any, ...]) -> Batch:
-        def in_batches(values: np.ndarray) -> np.ndarray:
-            return values.reshape(self._chunk_steps, self._batch_rows, *values.shape[1:])
+    def _end_round(self, number: int) -> None:
+        mean_loss = sum(map(float, self._losses)) / self._round_steps
+        self._losses.clear()
+        if not math.isfinite(mean_loss):
+            raise FloatingPointError("the training loss is not a finite number. Check the features' scale.")
+        self._copy_weights_to_model()
+        if self._hooks.checkpoint:
+            self._hooks.checkpoint.offer(functools.partial(self._snapshot, number))
+        if self._hooks.progress:
+            self._hooks.progress(number, self._budget.rounds, mean_loss)
 
-        def gather_target(values: Any) -> np.ndarray:
-            if np.ndim(values) == 0:
-                return np.full(self._chunk_steps, values, np.float32)
-            return in_batches(values.take(picked, axis=0))
+    def _snapshot(self, number: int) -> dict[str, Any]:
+        own = flatten({"round": number, "state": self._state})
+        if self._shard.split.blocks > 1:
+            own["blocks"] = self._layout()
+        return {name: np.asarray(values) for name, values in own.items()} | self._shard.for_checkpoint()
 
-        inputs = self._features[self._rows[picked]].tensors(self._bag_length)
-        return Batch(tree.map_structure(in_batches, inputs), tree.map_structure(gather_target, targets))
+    def _resume(self) -> int:
+        """The number of rounds done. A checkpoint counts only if every worker has its own, from the same round."""
+        saved = self._hooks.checkpoint.load() if self._hooks.checkpoint else None
+        fits = saved and np.array_equal(saved.get("blocks", [1, 0]), self._layout())
+        done = np.zeros(self._workers.count)
+        done[self._workers.place] = saved["round"] if saved and fits else 0
+        done = self._workers.sum(done)
+        if not saved or not 0 < done.min() == done.max():
+            return 0
+        self._state = restored("state", self._state, saved)
+        self._copy_weights_to_model()
+        self._shard.resume(saved)
+        return int(done[0])
+
+    def _layout(self) -> list[int]:
+        """How many blocks there are, and which are this worker's."""
+        return [self._shard.split.blocks, *self._shard.numbers]
 
     def _copy_weights_to_model(self) -> None:
-        for variable, weight in zip(self._model.trainable_variables, self._position.state.weights, strict=True):
+        for variable, weight in zip(self._model.trainable_variables, self._state.weights, strict=True):
             variable.assign(weight)
 
 

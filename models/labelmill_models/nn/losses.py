@@ -17,3 +17,8 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     if logits.shape[-1] > 1:
         return -ops.sum(targets * ops.log_softmax(logits), axis=-1)
     return (ops.relu(logits) - logits * targets + ops.log1p(ops.exp(-ops.abs(logits))))[..., 0]
+
+
+def scores(logits: Tensor) -> Tensor:
+    """`classes.probabilities`, on tensors."""
+    return ops.sigmoid(logits) if logits.shape[-1] == 1 else ops.softmax(logits)

@@ -9,12 +9,14 @@ import numpy as np
 from keras import ops
 
 from labelmill_models.inputs import Features
+from labelmill_models.nn.backend import has_gpu, predictor
 from labelmill_models.nn.dropout import FastDropout
 from labelmill_models.nn.losses import Tensor
 from labelmill_models.nn.scaling import scaling
 
 BAG_GAIN = 10.0  # a bag's weights are small, and Adam moves every parameter at the same pace
 PREDICT_ROWS = 4096
+GPU_PREDICT_ROWS = 32_768  # of dense features alone; a bag's vectors take too much room
 FEW_TOWERS = 16
 
 
@@ -148,10 +150,12 @@ class Network(keras.Model):
 
 def predict(model: keras.Model, features: Features) -> np.ndarray:
     """A model's output for every row, a bounded number of rows at a time."""
+    forward = predictor(model)
+    size = GPU_PREDICT_ROWS if has_gpu() and not features.vocabulary else PREDICT_ROWS
+    length = features.longest_bag()
     outputs = []
-    for start in range(0, max(len(features), 1), PREDICT_ROWS):
-        inputs = features[start : start + PREDICT_ROWS].tensors()
-        outputs.append(ops.convert_to_numpy(model(inputs)))
+    for start in range(0, max(len(features), 1), size):
+        outputs.append(ops.convert_to_numpy(forward(features[start : start + size].tensors(length))))
     return np.concatenate(outputs)
 
 

@@ -1,36 +1,37 @@
-"""Dataclasses to and from the named arrays that a checkpoint holds.
+"""Nested arrays to and from the named arrays that a checkpoint holds.
 
-A field that is an array or a number is stored under its name, and one that nests arrays under `name_0`, `name_1`
-and so on. The fields' names are therefore a stored format, and must differ between the records of one fit.
+A value that is an array or a number is stored under its name, and one that nests arrays under `name_0`, `name_1`
+and so on. The names are therefore a stored format.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from keras import tree
 
 
-def snapshot(records: Sequence[Any]) -> dict[str, np.ndarray]:
-    arrays = {}
-    for record in records:
-        for field, value in vars(record).items():
-            for name, leaf in zip(_names(field, value), tree.flatten(value), strict=True):
-                arrays[name] = np.asarray(leaf)
-    return arrays
+def flatten(named: Mapping[str, Any]) -> dict[str, Any]:
+    """
+    >>> flatten({"round": 3, "state": [[1, 2], 4]})
+    {'round': 3, 'state_0': 1, 'state_1': 2, 'state_2': 4}
+    """
+    leaves = {}
+    for name, value in named.items():
+        leaves |= dict(zip(_names(name, value), tree.flatten(value), strict=True))
+    return leaves
 
 
-def restore(records: Sequence[Any], arrays: dict[str, np.ndarray]) -> None:
-    """Set every field of `records` from a snapshot of records like them."""
-    for record in records:
-        for field, value in vars(record).items():
-            # Release 0.1.0 saved logits without their last axis.
-            shapes = map(np.shape, tree.flatten(value))
-            leaves = [arrays[name].reshape(shape) for name, shape in zip(_names(field, value), shapes, strict=True)]
-            setattr(record, field, tree.pack_sequence_as(value, leaves))
+def restored(name: str, like: Any, saved: Mapping[str, np.ndarray]) -> Any:
+    """The saved value of this name, with the nesting, the shapes and the types of `like`."""
+    leaves = []
+    for leaf_name, leaf in zip(_names(name, like), map(np.asarray, tree.flatten(like)), strict=True):
+        # Release 0.1.0 saved logits without their last axis, and CVL's arrays in 64 bits.
+        leaves.append(np.asarray(saved[leaf_name], leaf.dtype).reshape(leaf.shape))
+    return tree.pack_sequence_as(like, leaves)
 
 
-def _names(field: str, value: Any) -> list[str]:
+def _names(name: str, value: Any) -> list[str]:
     if not tree.is_nested(value):
-        return [field]
-    return [f"{field}_{place}" for place in range(len(tree.flatten(value)))]
+        return [name]
+    return [f"{name}_{place}" for place in range(len(tree.flatten(value)))]

@@ -1,35 +1,98 @@
-"""What the loop asks of a backend: to take a run of steps in one call."""
+"""Many steps in one call. A backend supplies the loop, the gradients and the compiler."""
 
-from typing import Any, NamedTuple, Protocol
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from labelmill_models.nn.adam import State
-from labelmill_models.nn.losses import Tensor
+import keras
+from keras import ops, tree
+
+from labelmill_models.nn.adam import Adam, State
+from labelmill_models.nn.losses import Loss, Tensor
+
+FORWARD_ROWS = 1024
 
 
 class Batch(NamedTuple):
-    """One step's rows. A chunk is several batches, stacked along a new first axis."""
+    """Some rows: a block's, or one step's."""
 
     inputs: dict[str, Tensor]  # as `Features.tensors()` gives them
     targets: Any  # the loss's own NamedTuple
 
+    def take(self, rows: Tensor) -> "Batch":
+        return tree.map_structure(lambda values: ops.take(values, rows, axis=0) if ops.ndim(values) else values, self)
 
-class Gradients(NamedTuple):
-    """What the forward and backward passes over one batch give."""
 
-    of_weights: list[Tensor]
-    non_trainable: list[Tensor]
-    logits: Tensor  # (rows, towers, outputs)
+class Forward(NamedTuple):
+    """What the forward pass over one batch gives."""
+
     loss: Tensor
+    logits: Tensor  # (rows, towers, outputs)
+    non_trainable: list[Tensor]
 
 
 class Trained(NamedTuple):
-    """What the steps over one chunk give."""
+    """What a run of steps gives."""
 
     state: State
-    logits: Tensor  # (batches, rows, towers, outputs), each from before its step
+    logits: Tensor  # (steps * batch rows, towers, outputs), each from before its step
     total_loss: Tensor
 
 
-class Trainer(Protocol):
-    def run(self, state: State, chunk: Batch, steps: int) -> Trained:
-        """Take a step on each of the first `steps` batches. Every chunk has one shape, so it compiles once."""
+class Trainer(ABC):
+    """`trained` says of each trainable variable whether it gets a gradient."""
+
+    replicas = 1  # that share each batch
+
+    def __init__(self, model: keras.Model, loss: Loss, adam: Adam, trained: list[bool]) -> None:
+        self._model = model
+        self._loss = loss
+        self._adam = adam
+        self._trained = trained
+
+    @abstractmethod
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` takes and returns nested tensors, and may call `run` and `predict`."""
+
+    @abstractmethod
+    def _scan(self, body: Callable[[Any, Tensor], tuple[Any, Tensor]], start: Any, order: Tensor) -> tuple[Any, Tensor]:
+        """Carry `start` through `body` for each row of `order`, and stack what else it returns."""
+
+    @abstractmethod
+    def _gradients(self, state: State, batch: Batch) -> tuple[list[Tensor], Forward]: ...
+
+    def run(self, state: State, block: Batch, order: Tensor) -> Trained:
+        """A step for each row of `order`, which holds the numbers of that step's rows."""
+
+        def body(so_far: tuple[State, Tensor], rows: Tensor) -> tuple[tuple[State, Tensor], Tensor]:
+            state, total_loss = so_far
+            state, forward = self._step(state, block.take(rows))
+            return (state, total_loss + forward.loss), forward.logits
+
+        (state, total_loss), logits = self._scan(body, (state, ops.zeros(())), order)
+        return Trained(state, _join_steps(logits), total_loss)
+
+    def predict(self, state: State, inputs: dict[str, Tensor]) -> Tensor:
+        """Every row's logits, without dropout."""
+
+        def body(nothing: tuple[()], rows: Tensor) -> tuple[tuple[()], Tensor]:
+            some = Batch(inputs, targets=()).take(rows).inputs
+            return nothing, self._model.stateless_call(state.weights, state.non_trainable, some)[0]
+
+        count = tree.flatten(inputs)[0].shape[0]
+        size = min(count, FORWARD_ROWS)
+        order = ops.minimum(ops.arange(math.ceil(count / size) * size, dtype="int32"), count - 1)
+        return _join_steps(self._scan(body, (), ops.reshape(order, (-1, size)))[1])[:count]
+
+    def _step(self, state: State, batch: Batch) -> tuple[State, Forward]:
+        gradients, forward = self._gradients(state, batch)
+        return self._adam.update(state, gradients, forward.non_trainable), forward
+
+    def _forward(self, weights: list[Tensor], non_trainable: list[Tensor], batch: Batch) -> Forward:
+        logits, non_trainable = self._model.stateless_call(weights, non_trainable, batch.inputs, training=True)
+        return Forward(self._loss(logits, batch.targets), logits, list(non_trainable))
+
+
+def _join_steps(logits: Tensor) -> Tensor:
+    return ops.reshape(logits, (-1, *logits.shape[2:]))

@@ -7,10 +7,12 @@ import numpy as np
 from keras import ops
 
 from labelmill_models.classes import one_hot, probabilities, to_outputs
-from labelmill_models.inputs import Features, Labels
+from labelmill_models.dataset import Arrays, Dataset
+from labelmill_models.inputs import Features
 from labelmill_models.nn import defaults
 from labelmill_models.nn.budget import Budget
 from labelmill_models.nn.ensemble import Ensemble
+from labelmill_models.nn.lesson import Block, FixedTargets
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.losses import Tensor, cross_entropy
 from labelmill_models.nn.network import Network, predict
@@ -36,7 +38,7 @@ ABSENT = -30.0  # added to the logit of a class that the gold lacks
 
 
 class _Gold(NamedTuple):
-    features: Features
+    data: Arrays
     targets: np.ndarray  # (rows, outputs)
     shares: np.ndarray  # (classes,)
     mask: np.ndarray  # (outputs,): leaves a class that has no gold out of every loss
@@ -58,26 +60,26 @@ def second_commonest(gold: np.ndarray) -> int:
     return int(np.sort(np.bincount(gold[gold >= 0], minlength=2))[-2])
 
 
-def correct(model: Ensemble, features: Features, labels: Labels, seed: int) -> Ensemble:
+def correct(model: Ensemble, data: Dataset, seed: int) -> Ensemble:
     """Calibrate the model, and add a network that learns its errors. With little gold, that stays near 0."""
-    gold = _gold_rows(features, labels)
-    logits = predict(model, gold.features)
+    gold = _gold_rows(data)
+    logits = predict(model, gold.data.features)
     slope = _slope(logits, gold)
     damping = slope * _kept_share(len(logits))
     damped = damping * logits
-    correction = _fit_correction(features, gold, damped + _offsets(damped, gold), seed)
+    correction = _fit_correction(data.sample.features, gold, damped + _offsets(damped, gold), seed)
     gain, offsets = _rescale(damped, correction, slope * deviation_of(logits), gold)
 
     mix = gain * np.append(damping * model.mix.numpy(), 1.0)
     return Ensemble.of([*model.networks, correction.network], mix, gain * damping * model.offset.numpy() + offsets)
 
 
-def _gold_rows(features: Features, labels: Labels) -> _Gold:
-    rows = np.flatnonzero(labels.gold >= 0)
-    rows = rows[:: 1 + len(rows) // MAX_ROWS]
-    counts = np.bincount(labels.gold[rows], minlength=labels.classes)
+def _gold_rows(data: Dataset) -> _Gold:
+    rows = np.flatnonzero(data.gold >= 0)
+    rows = rows[:: 1 + len(rows) // min(MAX_ROWS, data.block_rows(towers=1))]
+    counts = np.bincount(data.gold[rows], minlength=data.classes)
     mask = to_outputs(np.where(counts > 0, 0, ABSENT)).astype(np.float32)
-    return _Gold(features[rows], one_hot(labels.gold[rows], labels.classes), counts / len(rows), mask)
+    return _Gold(data.read(rows), one_hot(data.gold[rows], data.classes), counts / len(rows), mask)
 
 
 def _slope(logits: np.ndarray, gold: _Gold) -> float:
@@ -97,12 +99,12 @@ def _offsets(logits: np.ndarray, gold: _Gold) -> np.ndarray:
 def _fit_correction(features: Features, gold: _Gold, start: np.ndarray, seed: int) -> _Correction:
     start = start + gold.mask
     network = defaults.start_network(features, np.full_like(gold.shares, 1 / len(gold.shares)), seed + 2)
-    probe = Probe(gold.features, network.factor.numpy())
+    probe = Probe(gold.data.features, network.factor.numpy())
     errors = gold.targets - probabilities(start)
     ridge = _penalty(probe, errors, gold.shares)
     _learn_errors(network, gold, start, ridge, seed)
     one_newton_step = probe.predict(errors, ridge) / max(float(errors.var()), 1e-3)
-    return _Correction(network, fitted=predict(network, gold.features)[:, 0], out_of_sample=one_newton_step)
+    return _Correction(network, fitted=predict(network, gold.data.features)[:, 0], out_of_sample=one_newton_step)
 
 
 def _rescale(
@@ -131,12 +133,15 @@ def _penalty(probe: Probe, errors: np.ndarray, shares: np.ndarray) -> Ridge:
 
 
 def _learn_errors(network: Network, gold: _Gold, start: np.ndarray, ridge: Ridge, seed: int) -> None:
-    penalties = defaults.penalties(gold.features, ridge, gold.shares)
+    penalties = defaults.penalties(gold.data, ridge, gold.shares)
     tower_penalty = TOWER_PENALTY / len(start)
     penalties = replace(penalties, trunk=penalties.trunk * TRUNK_FACTOR, towers=tower_penalty, head=tower_penalty)
     budget = Budget.of_steps(len(start), STEPS, rate=defaults.RATE, rounds=1)
-    loop = Loop(network, gold.features, _loss, budget, seed=seed, penalties=penalties.on(network))
-    loop.train(1, _Targets(start=start.astype(np.float32), labels=gold.targets))
+
+    def targets(block: Block, features: Features) -> _Targets:
+        return _Targets(start=start[block.rows].astype(np.float32), labels=gold.targets[block.rows])
+
+    Loop(network, gold.data, FixedTargets(_loss, targets), budget, seed=seed, penalties=penalties.on(network)).run()
 
 
 def _loss(logits: Tensor, targets: _Targets) -> Tensor:

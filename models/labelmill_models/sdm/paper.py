@@ -1,19 +1,25 @@
 """SDM as published (Sun et al., ICML 2024): Section 4.2's networks and Appendix B.2's settings."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from labelmill_models.classes import one_hot, probabilities
-from labelmill_models.inputs import Features, Labels, apply_unvoted
+from labelmill_models.classes import one_hot, outputs_for, probabilities
+from labelmill_models.dataset import Dataset
+from labelmill_models.inputs import Features, Labels
 from labelmill_models.nn.budget import Budget, passes_for
 from labelmill_models.nn.ensemble import Ensemble
+from labelmill_models.nn.lesson import Block, Lesson, Notes, Nothing
 from labelmill_models.nn.loop import Loop
+from labelmill_models.nn.losses import Tensor
 from labelmill_models.nn.network import Network, Shape, predict
-from labelmill_models.sdm.cognition import Cognition, Settings
+from labelmill_models.sdm.cognition import Settings
 from labelmill_models.sdm.distillation import StudentTargets, distillation_loss, select
 from labelmill_models.sdm.preset import Preset, Run, Teacher, TeacherFit
-from labelmill_models.sdm.towers import sdm_loss, train_towers
+from labelmill_models.sdm.towers import TowerLabels, Towers, gather_averages
 
 BUDGET = Budget(rounds=100, passes=1, batch=256, rate=1e-3, decay=False)
 COGNITION = Settings()
@@ -33,52 +39,79 @@ class Paper(Preset):
     beta: float = 1.0
     cognition: Settings = COGNITION
 
-    def fit_teacher(self, features: Features, labels: Labels, unvoted: str, run: Run) -> TeacherFit:
-        apply_unvoted(labels.votes, unvoted)  # only for its checks
-        targets, known = _targets(labels, unvoted)
-        rows, sources, outputs = targets.shape
-        network = _network(features, towers=sources, hidden=HIDDEN, outputs=outputs, seed=run.seed)
-        cognition = Cognition(targets, known=known, quality=np.ones(sources), settings=self.cognition)
-        loop = Loop(network, features, sdm_loss, _budget(rows, run.steps), seed=run.seed, hooks=run.hooks)
-        train_towers(loop, cognition, label_weights=known.astype(np.float32), alpha=self.alpha)
+    def fit_teacher(self, data: Dataset, unvoted: str, run: Run) -> TeacherFit:
+        sources = data.sources
+        outputs = outputs_for(data.classes)
+        network = _network(data.sample.features, towers=sources, hidden=HIDDEN, outputs=outputs, seed=run.seed)
+        labels_of = functools.partial(_tower_labels, classes=data.classes, unvoted=unvoted)
+        lesson = Towers(labels_of=labels_of, quality=np.ones(sources), settings=self.cognition, alpha=self.alpha)
+        loop = Loop(network, data, lesson, _budget(data, run), seed=run.seed, towers=sources, hooks=run.hooks)
+        small_loss, quality = gather_averages(loop.run(), len(data), sources, run.hooks.workers)
 
-        quality = cognition.averages.quality
         source_quality = quality.astype(np.float64) / quality.sum(dtype=np.float64)
         return TeacherFit(
             model=Ensemble([network]),
-            averages=cognition.averages,
+            small_loss=small_loss,
+            tower_quality=quality,
             source_quality=source_quality,
-            vote_weights=np.tile(source_quality * sources, (labels.classes, 1)),
+            vote_weights=np.tile(source_quality * sources, (data.classes, 1)),
             tower=np.arange(sources),
             family=np.arange(sources),
             agreement=np.stack([np.zeros(sources), np.ones(sources)]),  # not measured: 0, with an error of 1
         )
 
-    def fit_student(self, features: Features, labels: Labels, teacher: Teacher, run: Run) -> Ensemble:
-        towers = teacher.model.networks[0]
+    def fit_student(self, data: Dataset, teacher: Teacher, run: Run) -> Ensemble:
+        shape = teacher.model.networks[0].shape_
         # With one source the teacher has one tower, and a student of the paper's size would be no smaller.
-        hidden = HIDDEN if towers.shape_.towers > 1 else HIDDEN // 2
-        network = _network(features, towers=1, hidden=hidden, outputs=towers.shape_.outputs, seed=run.seed + 1)
-        votes, known = _targets(labels, teacher.unvoted)
-        scores = probabilities(predict(towers, features))
-        budget = _budget(len(features), run.steps)
-        loop = Loop(network, features, distillation_loss, budget, seed=run.seed, hooks=run.hooks)
-        for epoch in loop.rounds():
-            generator = np.random.default_rng([run.seed, epoch, SELECTION_STREAM])
-            targets = StudentTargets(
-                labels=select(votes, teacher.reliability * known, generator),  # Eq. 14
-                label_weights=known.any(axis=1).astype(np.float32),
-                teacher_scores=select(scores, teacher.reliability, generator),  # Eq. 14
-                beta=self.beta,
-            )
-            loop.train(epoch, targets)
+        hidden = HIDDEN if shape.towers > 1 else HIDDEN // 2
+        network = _network(data.sample.features, towers=1, hidden=hidden, outputs=shape.outputs, seed=run.seed + 1)
+        lesson = _Selection(teacher=teacher, beta=self.beta, seed=run.seed)
+        Loop(network, data, lesson, _budget(data, run), seed=run.seed, towers=shape.towers, hooks=run.hooks).run()
         return Ensemble([network])
 
 
-def _targets(labels: Labels, unvoted: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each source's labels, and which of them exist. The paper has two classes, and reads an abstain as negative."""
-    votes = labels.votes.clip(0) if labels.classes == 2 or unvoted == "negative" else labels.votes
-    return one_hot(votes, labels.classes), votes >= 0
+class _Choices(NamedTuple):
+    """What Eq. 14 selects from, by row and tower."""
+
+    labels: Tensor
+    known: Tensor
+    scores: Tensor
+    reliability: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Selection(Lesson):
+    """In each epoch, a row gets one source's label and one tower's score."""
+
+    teacher: Teacher
+    beta: float
+    seed: int
+
+    def prepare(self, block: Block, features: Features) -> Notes:
+        given = _tower_labels(block.labels, len(self.teacher.vote_weights), self.teacher.unvoted)
+        scores = probabilities(predict(self.teacher.model.networks[0], features))
+        return Notes(_Choices(given.labels, given.known, scores, self.teacher.reliability(block.rows)), Nothing())
+
+    def visit(self, number: int, block: Block, notes: Notes, train: Callable[[Notes], Any]) -> Any:
+        choices = _Choices(*map(np.asarray, notes.given))
+        generator = np.random.default_rng([self.seed, number, SELECTION_STREAM, block.number])
+        targets = StudentTargets(
+            labels=select(choices.labels, choices.reliability * choices.known, generator),  # Eq. 14
+            label_weights=choices.known.any(axis=1).astype(np.float32),
+            teacher_scores=select(choices.scores, choices.reliability, generator),  # Eq. 14
+            beta=np.float32(self.beta),
+        )
+        return train(notes._replace(given=targets))
+
+    def loss(self, logits: Tensor, targets: StudentTargets) -> Tensor:
+        return distillation_loss(logits, targets)
+
+
+def _tower_labels(labels: Labels, classes: int, unvoted: str) -> TowerLabels:
+    """Each source's labels. The paper has two classes, and reads an abstain as negative."""
+    votes = labels.votes.clip(0) if classes == 2 or unvoted == "negative" else labels.votes
+    known = votes >= 0
+    return TowerLabels(one_hot(votes, classes), weights=known.astype(np.float32), known=known)
 
 
 def _network(features: Features, *, towers: int, hidden: int, outputs: int, seed: int) -> Network:
@@ -95,8 +128,8 @@ def _network(features: Features, *, towers: int, hidden: int, outputs: int, seed
     return Network.standardising(features, shape)
 
 
-def _budget(rows: int, steps: int | None) -> Budget:
+def _budget(data: Dataset, run: Run) -> Budget:
     """A round is always one epoch, so `steps` changes the number of rounds."""
-    if steps is None:
+    if run.steps is None:
         return BUDGET
-    return replace(BUDGET, rounds=passes_for(steps, rows, BUDGET.batch))
+    return replace(BUDGET, rounds=passes_for(run.steps * run.hooks.workers.count, len(data), BUDGET.batch))

@@ -1,15 +1,16 @@
 """What a preset is: one way to fit the teacher, and the matching way to distil it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
+from keras import ops
 
-from labelmill_models.inputs import Features, Labels
+from labelmill_models.dataset import Dataset
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
-from labelmill_models.sdm.cognition import Averages, Settings
+from labelmill_models.sdm.cognition import Settings, reliability
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class Run:
 
     seed: int
     steps: int | None = None  # None for the preset's own budget
-    hooks: Hooks | None = None
+    hooks: Hooks = field(default_factory=Hooks)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,8 @@ class TeacherFit:
     """What a preset learns. `SDM` documents the shapes."""
 
     model: Ensemble
-    averages: Averages
+    small_loss: np.ndarray
+    tower_quality: np.ndarray
     source_quality: np.ndarray
     vote_weights: np.ndarray
     tower: np.ndarray
@@ -42,12 +44,16 @@ class Teacher:
     """What a student needs of a fitted SDM."""
 
     model: Ensemble  # the towers' network, and then any correction from gold
-    reliability: np.ndarray  # W, (rows, towers)
+    small_loss: np.ndarray  # M, (rows, towers)
     tower_quality: np.ndarray  # q, (towers,)
     vote_weights: np.ndarray
     tower: np.ndarray
     unvoted: str
     balance: float = 0.0
+
+    def reliability(self, rows: np.ndarray) -> np.ndarray:
+        """W, of shape (rows, towers)."""
+        return ops.convert_to_numpy(reliability(self.small_loss[rows], self.tower_quality))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +65,7 @@ class Preset(ABC):
     cognition: Settings
 
     @abstractmethod
-    def fit_teacher(self, features: Features, labels: Labels, unvoted: str, run: Run) -> TeacherFit: ...
+    def fit_teacher(self, data: Dataset, unvoted: str, run: Run) -> TeacherFit: ...
 
     @abstractmethod
-    def fit_student(self, features: Features, labels: Labels, teacher: Teacher, run: Run) -> Ensemble: ...
+    def fit_student(self, data: Dataset, teacher: Teacher, run: Run) -> Ensemble: ...

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from keras import ops
 
-from labelmill_models.classes import probabilities, to_classes
-from labelmill_models.inputs import Features
-from labelmill_models.nn.network import Network, predict
-from labelmill_models.sdm.calibration import centring, deviation_of
-from labelmill_models.sdm.towers import TowerTargets
+from labelmill_models.nn.lesson import Round
+from labelmill_models.nn.losses import Tensor, scores
+from labelmill_models.sdm import calibration
+from labelmill_models.sdm.towers import TowerLabels
 
 WARM_UP = 0.4  # the share of the rounds that learn from votes alone
 DEVIATION = 3.0  # of the logits, which sharpens them
@@ -16,25 +16,30 @@ DEVIATION = 3.0  # of the logits, which sharpens them
 
 @dataclass(frozen=True, kw_only=True)
 class SelfTraining:
-    network: Network
-    features: Features
-    unvoted: np.ndarray  # (rows,)
     quality: np.ndarray  # (towers,)
     balance: float
     rounds: int
 
-    def __call__(self, number: int, targets: TowerTargets) -> TowerTargets:
-        """A round's targets. They follow from the network's weights alone, so a resumed fit gets the same."""
-        if number <= WARM_UP * self.rounds or not self.unvoted.any():
-            return targets
-        logits = np.einsum("rto,t->ro", predict(self.network, self.features), self.quality)
-        logits += self.balance * centring(logits)
-        predicted = probabilities(logits[self.unvoted] * DEVIATION / deviation_of(logits))
-        by_class = to_classes(predicted)
-        above_chance = by_class.max(axis=1) - 1 / by_class.shape[1]
+    def __call__(self, this: Round) -> TowerLabels:
+        """A round's labels. They follow from the network's weights alone, so a resumed fit gets the same."""
+        given = this.notes.given
+        is_warm = this.number > int(WARM_UP * self.rounds)
+        return ops.cond(is_warm, lambda: self._relabel(given, this.predict()), lambda: given)
 
-        labels = targets.labels.copy()
-        labels[self.unvoted] = predicted[:, None]
-        label_weights = targets.label_weights.copy()
-        label_weights[self.unvoted] = above_chance[:, None] ** 2 * self.quality
-        return targets._replace(labels=labels, label_weights=label_weights)
+    def _relabel(self, given: TowerLabels, tower_logits: Tensor) -> TowerLabels:
+        quality = self.quality.astype(np.float32)
+        logits = ops.sum(tower_logits * quality[:, None], axis=1)
+        logits -= self.balance * calibration.CENTRING * ops.mean(logits, axis=0)
+        predicted = scores(logits * DEVIATION / _deviation(logits))
+        outputs = predicted.shape[1]
+        above_chance = predicted - 0.5 if outputs == 1 else ops.max(predicted, axis=1, keepdims=True) - 1 / outputs
+        return given._replace(
+            labels=ops.where(given.known[:, :, None], given.labels, predicted[:, None]),
+            weights=ops.where(given.known, given.weights, ops.square(above_chance) * quality),
+        )
+
+
+def _deviation(logits: Tensor) -> Tensor:
+    """`calibration.deviation_of`, on tensors."""
+    differences = logits - ops.mean(logits, axis=1, keepdims=True) if logits.shape[1] > 1 else logits
+    return ops.maximum(ops.sqrt(ops.mean(ops.var(differences, axis=0))), 1e-3)

@@ -4,8 +4,9 @@ from typing import Any
 
 from sklearn.base import clone
 
+from labelmill_models.dataset import Dataset
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, Labels, check_steps
+from labelmill_models.inputs import check_steps
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm.preset import Run
@@ -35,22 +36,13 @@ class Student(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
+    def _fit(self, data: Dataset, hooks: Hooks) -> Ensemble:
         run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks)
         teacher = SDM(seed=self.seed, steps=self.steps) if self.teacher is None else self.teacher
         if not hasattr(teacher, "model_"):
             # The checkpoint holds one fit, which is the student's.
-            teacher = clone(teacher)
-            teacher.fit(
-                features,
-                labels.votes,
-                labels.gold,
-                classes=labels.classes,
-                soft=labels.soft,
-                progress=hooks.progress,
-                strategy=hooks.strategy,
-            )
-        model = teacher._distil(features, labels, run)
+            teacher = clone(teacher).fit_dataset(data, progress=hooks.progress, strategy=hooks.strategy)
+        model = teacher._distil(data, run)
         self.classes_ = teacher.classes_
         self.source_quality_ = teacher.source_quality_
         self.calibrated_ = teacher.calibrated_

@@ -1,12 +1,13 @@
 """The SDM estimator (Sun et al., ICML 2024). Its preset does the fitting."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from keras import ops
 
+from labelmill_models.dataset import Dataset, check_unvoted
 from labelmill_models.estimator import Estimator
-from labelmill_models.inputs import Features, Labels, check_steps, check_votes
+from labelmill_models.inputs import check_steps, check_votes
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.hooks import Hooks
 from labelmill_models.sdm import presets
@@ -51,18 +52,19 @@ class SDM(Estimator):
         self.seed = seed
         self.steps = steps
 
-    def _fit(self, features: Features, labels: Labels, hooks: Hooks) -> Ensemble:
+    def _fit(self, data: Dataset, hooks: Hooks) -> Ensemble:
         preset = presets.check_preset(self.preset)
         run = Run(seed=self.seed, steps=check_steps(self.steps), hooks=hooks)
-        fit = preset.fit_teacher(features, labels, self.unvoted, run)
+        check_unvoted(data, self.unvoted)
+        fit = preset.fit_teacher(data, self.unvoted, run)
         self.source_quality_ = fit.source_quality
         self.calibrated_ = fit.calibrated
         self.vote_weights_ = fit.vote_weights
         self.tower_ = fit.tower
         self.family_ = fit.family
         self.lean_ = fit.agreement
-        self.small_loss_ = fit.averages.small.astype(np.float16)
-        self.tower_quality_ = fit.averages.quality
+        self.small_loss_ = fit.small_loss
+        self.tower_quality_ = fit.tower_quality
         self.balance_ = fit.balance
         if fit.ridge is not None:
             self.ridge_ = fit.ridge
@@ -77,7 +79,9 @@ class SDM(Estimator):
         Example:
             >>> most_reliable_source = teacher.vote_reliability(votes).argmax(axis=1)  # doctest: +SKIP
         """
-        votes = self._check_training_votes(votes)
+        votes = np.asarray(votes)
+        self._check_training_shape(votes.shape)
+        votes = check_votes(votes, len(votes), len(self.classes_))
         sources = np.arange(votes.shape[1])
         vote_weights = np.where(votes >= 0, self.vote_weights_[votes.clip(0), sources], 0)
         weights = self.small_loss_[:, self.tower_[sources]].astype(np.float32) + EPSILON
@@ -90,33 +94,31 @@ class SDM(Estimator):
         Example:
             >>> weights_of_the_first_sources_tower = teacher.tower_weights()[:, teacher.tower_[0]]  # doctest: +SKIP
         """
-        return reliability(self.small_loss_.astype(np.float32), self.tower_quality_)
+        return ops.convert_to_numpy(reliability(self.small_loss_, self.tower_quality_))
 
-    def _distil(self, features: Features, labels: Labels, run: Run) -> Ensemble:
+    def _distil(self, data: Dataset, run: Run) -> Ensemble:
         """A student's model, fitted in this teacher's preset on the rows that the teacher was fitted on."""
-        self._check_features(features)
-        self._check_training_votes(labels.votes)
+        self._check_features(data.sample.features)
+        self._check_training_shape((len(data), data.sources))
+        if data.vote_counts[len(self.classes_) :].any():
+            raise ValueError(f"votes must hold -1 or a class from 0 to {len(self.classes_) - 1}, as the SDM's did.")
         teacher = Teacher(
             model=self.model_,
-            reliability=self.tower_weights(),
+            small_loss=self.small_loss_,
             tower_quality=self.tower_quality_,
             vote_weights=self.vote_weights_,
             tower=self.tower_,
             unvoted=self.unvoted,
             balance=getattr(self, "balance_", 0.0),  # release 0.1.0 saved none
         )
-        return presets.check_preset(self.preset).fit_student(
-            features, replace(labels, classes=len(self.classes_)), teacher, run
-        )
+        return presets.check_preset(self.preset).fit_student(data, teacher, run)
 
-    def _check_training_votes(self, votes: Any) -> np.ndarray:
+    def _check_training_shape(self, shape: tuple[int, ...]) -> None:
         if not hasattr(self, "model_"):
             raise ValueError("this SDM is not fitted yet. Call fit(X, votes) first.")
-        votes = np.asarray(votes)
         expected = (len(self.small_loss_), len(self.source_quality_))
-        if votes.shape != expected:
-            raise ValueError(f"votes must be those that the SDM was fitted on, of shape {expected}; got {votes.shape}.")
-        return check_votes(votes, len(votes), len(self.classes_))
+        if shape != expected:
+            raise ValueError(f"votes must be those that the SDM was fitted on, of shape {expected}; got {shape}.")
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"preset": presets.to_json(self.preset)}

@@ -32,6 +32,8 @@ SLIGHT = 0.2  # agreement of this share of the typical one has its weight halved
 GOLD_ERRORS = 3  # gold moves a weight only if it is this many standard errors away
 PRIOR_GOLD = 10  # and only by half, with this many votes on gold rows
 PLENTY_GOLD = (100, 300)  # between these numbers of a source's votes on gold rows, any difference comes to count
+PRIOR_UNIT = 0.5  # the agreement with gold that a vote of weight 1 is expected to have; it counts as one such vote
+MIN_UNIT = 0.1
 UNCONFIRMED = 0.12  # the share of a source's variance, explained by the features alone, that halves its weight
 
 
@@ -76,7 +78,8 @@ class _Sample:
         return np.maximum((values * load).sum(axis=1, keepdims=True) / total, 1e-6)
 
 
-def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust:
+def assess(features: Features, labels: Labels, unvoted: str = "ignore", rows_in_all: int | None = None) -> Trust:
+    """If these rows are a sample, `rows_in_all` is how many will be trained on."""
     sample = _Sample(features, labels)
     is_backwards = _find_backwards(sample, unvoted)
     sample.leave_out(is_backwards)
@@ -88,7 +91,7 @@ def assess(features: Features, labels: Labels, unvoted: str = "ignore") -> Trust
     weights = _discount_systematic_error(sample, weights, by_panel)
     weights = _let_gold_decide(sample, weights) + FLOOR
 
-    ridge = Probe(sample.features).best_ridge(_margins(sample.by_panel(weights)), rows_in_all=len(features))
+    ridge = Probe(sample.features).best_ridge(_margins(sample.by_panel(weights)), rows_in_all or len(features))
     weights /= sample.families.copies
     load = (weights * sample.counts).sum(axis=0) + 1e-12
     return Trust(
@@ -167,8 +170,8 @@ def _let_gold_decide(sample: _Sample, weights: np.ndarray) -> np.ndarray:
     counts = count_votes(votes, classes) * np.isin(np.arange(classes), gold)[:, None]
     # For each class, the agreement of a vote of weight 1.
     load = (weights + FLOOR) * counts / sample.families.copies
-    unit = ((agreement.mean * load).sum(axis=1) + 0.5) / ((weights * load).sum(axis=1) + 1)
-    unit = np.maximum(unit, 0.1)[:, None]
+    unit = ((agreement.mean * load).sum(axis=1) + PRIOR_UNIT) / ((weights * load).sum(axis=1) + 1)
+    unit = np.maximum(unit, MIN_UNIT)[:, None]
     gap = agreement.mean.clip(0) / unit - weights
     clarity = 1 - GOLD_ERRORS**2 * agreement.variance / ((gap * unit) ** 2 + 1e-12)
     plenty = np.interp(counts.sum(axis=0), PLENTY_GOLD, (0, 1))

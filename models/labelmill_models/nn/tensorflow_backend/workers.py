@@ -1,0 +1,23 @@
+"""The workers of a `tf.distribute` strategy, which is used only to carry their sums."""
+
+import numpy as np
+import tensorflow as tf
+
+from labelmill_models.nn.workers import Workers
+
+
+def count_workers(strategy: tf.distribute.Strategy) -> int:
+    return int(strategy.num_replicas_in_sync // len(strategy.extended.worker_devices))
+
+
+class StrategyWorkers(Workers):
+    def __init__(self, strategy: tf.distribute.Strategy) -> None:
+        self._strategy = strategy
+        self._own_replicas = len(strategy.extended.worker_devices)
+        replicas = strategy.run(lambda: tf.distribute.get_replica_context().replica_id_in_sync_group)
+        self.place = int(strategy.experimental_local_results(replicas)[0]) // self._own_replicas
+        self.count = count_workers(strategy)
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        on_each_replica = self._strategy.run(tf.identity, (values.astype(np.float32),))
+        return self._strategy.reduce("SUM", on_each_replica, axis=None).numpy() / self._own_replicas
