@@ -16,11 +16,13 @@ from labelmill.metrics.shares import Share
 from labelmill.store.classes import ClassMap, moved
 from labelmill.store.feature_file import FeatureFile
 from labelmill.store.slots import Slot
+from labelmill.store.vote_file import Entries, read_entries
 from labelmill.tables import by_name
 
 CELLS_AT_ONCE = 4_000_000
 IGNORED_FILE = "ignored.parquet"
 RULES_FILE = "rules.parquet"
+VOTES_FILE = "votes.parquet"
 GOLD_SCHEMA = pa.schema({"key": pa.uint64(), "label": pa.int8(), "date": pa.date32()})
 
 
@@ -75,7 +77,7 @@ class Ingested(BaseModel):
     gold: Tally
     classes: list[str] = []  # what the positions in its files stand for; two classes may have no names
     by_position: bool = True  # whether any of the user's votes gave a class by its position, and not by its name
-    soft: list[str] = []  # the sources whose votes are probabilities, which soft.parquet holds
+    soft: list[str] = []  # the sources whose votes are probabilities
     notes: list[str] = []  # on the harmless faults that were let pass
 
 
@@ -103,7 +105,7 @@ class Day:
 
     @cached_property
     def keys(self) -> np.ndarray:
-        return pq.read_table(self.folder / "rows.parquet", columns=["key"])["key"].to_numpy()
+        return pq.ParquetFile(self.folder / "rows.parquet").read(["key"])["key"].to_numpy()
 
     def under(self, classes: ClassMap) -> "Day":
         """The day with its votes at these classes' positions. A vote for any other class is no vote.
@@ -124,7 +126,7 @@ class Day:
         )
         day = Day(self.date, self.folder, summary, stored, tuple(places.tolist()))
         if day.lost_votes():
-            summary.voted_rows = int((day.votes(list(summary.sources)) >= 0).any(axis=1).sum())
+            summary.voted_rows = int(day.voted(list(summary.sources)).sum())
         return day
 
     def with_rules(self, folder: Path, tallies: dict[str, Tally]) -> "Day":
@@ -134,7 +136,7 @@ class Day:
         summary = self.summary.model_copy(update={"sources": sources, "soft": soft})
         stored = self.stored or self.summary
         day = replace(self, summary=summary, stored=stored, rules_folder=folder, rules=frozenset(tallies))
-        summary.voted_rows = int((day.votes(list(sources)) >= 0).any(axis=1).sum())
+        summary.voted_rows = int(day.voted(list(sources)).sum())
         return day
 
     def lost_votes(self) -> dict[str, int]:
@@ -151,14 +153,15 @@ class Day:
         sources = {name: tally for name, tally in self.summary.sources.items() if name not in muted}
         if len(sources) == len(self.summary.sources):
             return self
-        voted_rows = int((self.votes(list(sources)) >= 0).any(axis=1).sum())
+        voted_rows = int(self.voted(list(sources)).sum())
         return replace(self, summary=self.summary.model_copy(update={"sources": sources, "voted_rows": voted_rows}))
 
     def coverage(self, source: str) -> Share:
         return Share(self.summary.sources.get(source, Tally()).total, self.summary.rows)
 
-    def ids(self) -> pa.ChunkedArray:
-        return pq.read_table(self.folder / "rows.parquet", columns=["id"])["id"]
+    def ids(self, rows: np.ndarray | None = None) -> pa.ChunkedArray:
+        """Of some rows, given in ascending order, or of all."""
+        return self._read("rows.parquet", "id", rows)
 
     def features(self, names: list[str], rows: np.ndarray | None = None) -> pa.Table:
         """The named columns as they were read. One that the day lacks is all null."""
@@ -166,13 +169,7 @@ class Day:
 
     def batches(self, names: list[str], rows: np.ndarray) -> Iterator[pa.Table]:
         """The features of some rows, given in ascending order, one of the file's row groups at a time."""
-        file = FeatureFile(self.folder / "features.parquet")
-        start = 0
-        for group, size in enumerate(file.group_sizes):
-            wanted = rows[np.searchsorted(rows, start) : np.searchsorted(rows, start + size)] - start
-            if len(wanted) or not group:
-                yield file.read(names, [group]).take(wanted)
-            start += size
+        return FeatureFile(self.folder / "features.parquet").batches(names, rows)
 
     def columns(self, names: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
         """Each named column with all of its rows. Few enough are read at once for memory to stay bounded."""
@@ -182,29 +179,51 @@ class Day:
             table = file.read(names[start : start + at_once], list(range(len(file.group_sizes))))
             yield from zip(table.column_names, table.columns, strict=True)
 
-    def column(self, name: str) -> pa.ChunkedArray:
+    def column(self, name: str, rows: np.ndarray | None = None) -> pa.ChunkedArray:
         """One of the summary's `columns`, or of its `ignored` ones."""
-        file = FeatureFile(self.folder / ("features.parquet" if name in self.summary.columns else IGNORED_FILE))
-        return file.read([name], list(range(len(file.group_sizes))))[name]
+        return self._read("features.parquet" if name in self.summary.columns else IGNORED_FILE, name, rows)
+
+    def _read(self, file_name: str, name: str, rows: np.ndarray | None) -> pa.ChunkedArray:
+        file = FeatureFile(self.folder / file_name)
+        if rows is None:
+            return file.read([name], list(range(len(file.group_sizes))))[name]
+        return pa.concat_tables(file.batches([name], rows))[name]
+
+    def entries(self, sources: list[str], rows: np.ndarray | None = None) -> Iterator[Entries]:
+        """The votes that the named sources cast on some ascending rows, or on all, a bounded number at a time."""
+        places = {name: place for place, name in enumerate(sources) if name in self.summary.sources}
+        from_files = {name: place for name, place in places.items() if name not in self.rules}
+        for entries in read_entries(self.folder / VOTES_FILE, from_files, rows):
+            if self.places:
+                labels = moved(entries.values, np.array(self.places))
+                kept = labels >= 0
+                yield Entries(entries.rows[kept], entries.sources[kept], labels[kept])
+            else:
+                yield entries
+        if self.rules_folder:
+            of_rules = {name: place for name, place in places.items() if name in self.rules}
+            yield from read_entries(self.rules_folder / RULES_FILE, of_rules, rows)
 
     def votes(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
         """Classes' positions, or -1, with the named sources as columns. One that the day lacks is silent."""
-        table = pq.ParquetFile(self.folder / "votes.parquet").read()
-        of_rules = pq.ParquetFile(self.rules_folder / RULES_FILE).read() if self.rules_folder else table
         matrix = np.full((self.summary.rows if rows is None else len(rows), len(sources)), -1, np.int8)
-        for position, name in enumerate(sources):
-            if name in self.summary.sources:
-                votes = (of_rules if name in self.rules else table)[name].to_numpy()
-                if self.places and name not in self.rules:
-                    votes = moved(votes, np.array(self.places))
-                matrix[:, position] = votes if rows is None else votes[rows]
+        for entries in self.entries(sources, rows):
+            matrix[entries.rows, entries.sources] = entries.values
         return matrix
+
+    def voted(self, sources: list[str], rows: np.ndarray | None = None) -> np.ndarray:
+        """Whether any of the named sources voted on each row."""
+        voted = np.zeros(self.summary.rows if rows is None else len(rows), bool)
+        for entries in self.entries(sources, rows):
+            voted[entries.rows] = True
+        return voted
 
     def soft(self, source: str, rows: np.ndarray) -> np.ndarray:
         """A source's probabilities of positive, or NaN where it gave none."""
-        if source not in self.summary.soft:
-            return np.full(len(rows), np.nan, np.float32)
-        second = pq.ParquetFile(self.folder / "soft.parquet").read()[source].to_numpy()[rows]
+        second = np.full(len(rows), np.nan, np.float32)
+        if source in self.summary.soft:
+            for entries in read_entries(self.folder / VOTES_FILE, {source: 0}, rows, soft=True):
+                second[entries.rows] = entries.values
         return 1 - second if self.places == (1, 0) else second
 
     def gold(self) -> pa.Table:

@@ -1,8 +1,10 @@
 """A day's stored features, read by the columns' names."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -19,6 +21,17 @@ class FeatureFile:
         self._leaves = defaultdict(list)  # Parquet keeps a struct or a map as several columns
         for leaf, (name, *_) in enumerate(self._file.reader.column_paths):
             self._leaves[name].append(leaf)
+
+    def batches(self, names: list[str], rows: np.ndarray) -> Iterator[pa.Table]:
+        """Some rows, given in ascending order, a row group at a time. No rows give one empty table."""
+        if not len(rows):
+            yield self.read(names, [0]).slice(0, 0)
+        starts = np.cumsum([0, *self.group_sizes])
+        bounds = np.searchsorted(rows, starts)
+        for group in np.flatnonzero(np.diff(bounds)).tolist():
+            wanted = rows[bounds[group] : bounds[group + 1]] - starts[group]
+            table = self.read(names, [group])
+            yield table if len(wanted) == self.group_sizes[group] else table.take(wanted)
 
     def read(self, names: list[str], groups: list[int]) -> pa.Table:
         """Some row groups of the named columns. `meta.n` may lie inside `meta`; one that the file lacks is all null."""

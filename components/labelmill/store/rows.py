@@ -29,6 +29,18 @@ class Rows:
     def keys(self) -> np.ndarray:
         return np.concatenate([day.keys[rows] for day, rows in self.parts])
 
+    def chunks(self, size: int = 131_072) -> Iterator["Rows"]:
+        """Consecutive pieces of at most `size` rows. Reading one costs what its own rows cost.
+
+        Each lies within one day, and between two multiples of `size` among that day's rows, as the stored groups do.
+        """
+        done = 0
+        for day, rows in self.parts:
+            for piece in np.split(rows, np.searchsorted(rows, np.arange(size, day.summary.rows, size))):
+                if len(piece):
+                    yield Rows([(day, piece)], self.gold[done : done + len(piece)])
+                    done += len(piece)
+
     def features(self, kinds: dict[str, Kind], declared: Collection[str] = ()) -> pa.Table:
         """The named columns, cleaned as today's models clean them. A model itself must be given raw values."""
         return pa.concat_tables(typed(table, kinds, declared) for table in self.batches(kinds))
@@ -63,7 +75,7 @@ class Rows:
         return identities(self.keys, self.features(kinds))
 
     def ids(self) -> pa.ChunkedArray:
-        chunks = [chunk for day, rows in self.parts for chunk in day.ids().take(rows).chunks]
+        chunks = [chunk for day, rows in self.parts for chunk in day.ids(rows).chunks]
         return pa.chunked_array(chunks, pa.large_string())
 
     def dates(self) -> pa.Array:
@@ -72,6 +84,10 @@ class Rows:
 
     def votes(self, sources: list[str]) -> np.ndarray:
         return np.concatenate([day.votes(sources, rows) for day, rows in self.parts])
+
+    def voted(self, sources: list[str]) -> np.ndarray:
+        """Whether any of the sources voted on each row."""
+        return np.concatenate([day.voted(sources, rows) for day, rows in self.parts])
 
     def soft(self, sources: list[str]) -> dict[int, np.ndarray]:
         """The probabilities of the sources that gave some, by their places in `sources`."""
@@ -93,8 +109,12 @@ class Rows:
         return self if len(self) <= size else self.where(self.sample_mask(size))
 
     def sample_mask(self, size: int) -> np.ndarray:
-        mask = np.zeros(len(self), bool)
-        mask[np.argsort(self.keys.astype(np.uint32), kind="stable")[:size]] = True  # the key's low bits
+        if size >= len(self):
+            return np.ones(len(self), bool)
+        low_bits = np.concatenate([day.keys.astype(np.uint32)[rows] for day, rows in self.parts])
+        limit = np.partition(low_bits, size)[size]
+        mask = low_bits < limit
+        mask[np.flatnonzero(low_bits == limit)[: size - mask.sum()]] = True
         return mask
 
     def __add__(self, other: "Rows") -> "Rows":
