@@ -15,8 +15,10 @@ from keras import ops
 from labelmill_models import CVL
 from labelmill_models.baselines.cvl import DROPOUT, RATE
 from labelmill_models.baselines.label_view import majority
-from labelmill_models.inputs import check_features
+from labelmill_models.dataset import Arrays
+from labelmill_models.inputs import check_features, check_labels
 from labelmill_models.nn.budget import Budget
+from labelmill_models.nn.lesson import FixedTargets
 from labelmill_models.nn.loop import Loop
 from labelmill_models.nn.losses import Tensor
 from labelmill_models.nn.network import Network, Shape, predict
@@ -81,7 +83,7 @@ def on_majority(train: Split, votes: np.ndarray, test: Split, like: CVL) -> floa
     features = check_features(train.features)
     classes = int(votes.max()) + 1
     labels = majority(votes, classes, np.random.default_rng(like.seed))
-    targets = Targets(one_hot=np.eye(classes, dtype=np.float32)[labels])
+    lesson = FixedTargets(loss, lambda block, _: Targets(one_hot=np.eye(classes, dtype=np.float32)[labels[block.rows]]))
     shape = Shape(
         dense=features.dense_width,
         vocabulary=0,
@@ -94,9 +96,8 @@ def on_majority(train: Split, votes: np.ndarray, test: Split, like: CVL) -> floa
     network = Network.standardising(features, shape)
     budget = Budget.of_steps(len(features), like.steps, rate=RATE)
     penalties = Penalties(trunk=like.penalty, head=like.penalty).on(network)
-    loop = Loop(network, features, loss, budget, seed=like.seed, penalties=penalties)
-    for number in loop.rounds():
-        loop.train(number, targets)
+    data = Arrays(features, check_labels(votes, None, len(votes)))
+    Loop(network, data, lesson, budget, seed=like.seed, penalties=penalties).run()
     predicted = predict(network, check_features(test.features))[:, 0].argmax(axis=1)
     return 100 * float((predicted == test.truth).mean())
 

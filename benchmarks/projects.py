@@ -19,9 +19,9 @@ from labelmill.config.dates import parse_date
 from labelmill.pipeline.validation import validate
 from labelmill.steps.encode.step import encode
 from labelmill.steps.ingest.step import ingest
+from labelmill.steps.train.dataset import open_dataset
 from labelmill.store.encoded import ENCODER
 from labelmill.store.encoder import Encoder
-from labelmill.store.matrices import EncodedWindow
 from labelmill.store.window import open_window
 from labelmill_models.estimator import Estimator
 from labelmill_models.inputs import Features
@@ -73,14 +73,14 @@ def load(project: Path, text_encoder: str | None = None) -> Task:
         config = config.model_copy(update={"store": store, "validation": skip, "columns": columns})
         ingest(config, DATE)
         verdict = validate(config, DATE).result
-        data = EncodedWindow.load(encode(config, DATE).folder)
+        with open_dataset(encode(config, DATE).folder) as stored:
+            data = stored.read(np.arange(len(stored)))
         encoder = Encoder.load(ENCODER.require(config, parse_date(DATE)), config.embeddings_path)
-        rows = open_window(config, verdict).training
-        trained_on = rows.where(np.isin(rows.keys, data.keys))
+        trained_on = open_window(config, verdict).training
         test = pq.read_table(project / "test.parquet")
         return Task(
-            data.training.features(),
-            data.votes,
+            data.features,
+            data.labels.votes,
             labels_of(project / "truth.csv", trained_on.ids(), config.data.classes),
             encoder.transform([test], len(test)),
             labels_of(project / "answers.csv", test["id"], config.data.classes),

@@ -20,10 +20,10 @@ from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest
 from labelmill.store.window import open_window
 from labelmill_models import SDM
+from labelmill_models.dataset import Arrays
 from labelmill_models.inputs import Features, check_features, check_labels
 from labelmill_models.nn.ensemble import Ensemble
 from labelmill_models.nn.network import Network, Shape, predict
-from labelmill_models.sdm.cognition import reliability
 from labelmill_models.sdm.paper import COGNITION, Paper
 from labelmill_models.sdm.preset import Run, Teacher
 from projects import DATE, SIMULATED, Task, load, print_heading, print_row
@@ -39,24 +39,24 @@ AVERAGED_EPOCHS = 5  # Appendix B.2
 def ablations(task: Task) -> list[float]:
     """Test AUC for Table 2's three teachers, and then Table 3's three students."""
     run = Run(seed=task.seed)
-    labels = check_labels(task.votes, None, len(task.votes), classes=task.classes)
+    data = Arrays(task.features, check_labels(task.votes, None, len(task.votes), classes=task.classes))
     presets = [Paper(alpha=0), Paper(cognition=replace(COGNITION, temperature=None)), Paper()]
-    fits = [preset.fit_teacher(task.features, labels, "ignore", run) for preset in presets]
+    fits = [preset.fit_teacher(data, "ignore", run) for preset in presets]
 
     full = fits[-1]
     teacher = Teacher(
         model=full.model,
-        reliability=reliability(full.averages.small, full.averages.quality),
-        tower_quality=full.averages.quality,
+        small_loss=full.small_loss,
+        tower_quality=full.tower_quality,
         vote_weights=full.vote_weights,
         tower=full.tower,
         unvoted="ignore",
     )
-    uniform = replace(teacher, reliability=np.ones_like(teacher.reliability))
+    uniform = replace(teacher, small_loss=np.ones_like(full.small_loss), tower_quality=np.ones_like(full.tower_quality))
     students = [
-        Paper(beta=0).fit_student(task.features, labels, uniform, run),
-        Paper(beta=0).fit_student(task.features, labels, teacher, run),
-        Paper().fit_student(task.features, labels, teacher, run),
+        Paper(beta=0).fit_student(data, uniform, run),
+        Paper(beta=0).fit_student(data, teacher, run),
+        Paper().fit_student(data, teacher, run),
     ]
     models = [fit.model for fit in fits] + students
     return [task.auc(predict(model, task.test)[:, 0]) for model in models]

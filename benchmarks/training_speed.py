@@ -14,6 +14,8 @@ import numpy as np
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # as `labelmill run` has it; the stock towers are faster so too
 
 from labelmill_models import CVL, SDM, Student
+from labelmill_models.dataset import Arrays
+from labelmill_models.inputs import check_labels
 from labelmill_models.nn import defaults
 from labelmill_models.sdm import paper
 from labelmill_models.sdm.presets import PRESETS
@@ -35,7 +37,8 @@ def epochs(task: Task, preset: str) -> tuple[float, float]:
     """Median seconds for a stock epoch and for ours, counting only those in which all the bookkeeping runs."""
     ends: list[float] = []
     SDM(preset).fit(task.features, task.votes, progress=lambda *_: ends.append(time.perf_counter()))
-    budget = paper.BUDGET if preset == "paper" else defaults.budget(task.features)
+    data = Arrays(task.features, check_labels(task.votes, None, len(task.votes)))
+    budget = paper.BUDGET if preset == "paper" else defaults.budget(data)
     ours = median_interval(ends[: PRESETS[preset].cognition.epochs]) / budget.passes
     stock = median_interval(stock_towers(task.features.dense, task.votes, 12, preset))
     return stock, ours

@@ -11,6 +11,8 @@ from labelmill.store.text_encoder import text_encoder_key
 from labelmill.store.verdict import Verdict
 from labelmill_serving.columns import Column
 
+ROWS_FORMAT = 2  # rows that were encoded in another are encoded again
+
 
 class FittedEncoder(BaseModel):
     checksum: str  # of the graph; a model names the encoder that it was trained on by it
@@ -35,7 +37,7 @@ def encoder_key(config: Config, verdict: Verdict) -> str:
 
 
 def encode_key(encoder: Output[FittedEncoder]) -> str:
-    return fingerprint(encoder.fingerprint, encoder.result.checksum)
+    return fingerprint(encoder.fingerprint, encoder.result.checksum, ROWS_FORMAT)
 
 
 def require_encoding(config: Config, date: dt.date, verdict: Verdict) -> tuple[Output[FittedEncoder], Output[Encoded]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -58,6 +58,10 @@ class Encoder:
         return [output.name.removeprefix(PREFIX) for output in self.model.graph.output]
 
     @cached_property
+    def _session(self) -> Any:
+        return open_session(self.model.SerializeToString())
+
+    @cached_property
     def _embeddings(self) -> Embeddings | None:
         if self.pretrained is None:
             return None
@@ -78,14 +82,13 @@ class Encoder:
 
         A value that cannot be read is missing: validation has named it, and an operator has accepted its day.
         """
-        session = open_session(self.model.SerializeToString())
         width, vocabulary = self.widths
         dense: np.ndarray = np.empty((rows, width), dtype)
         bags = [sp.csr_array((0, vocabulary), dtype=np.float32)]
         start = 0
         for table in tables:
             for batch in batches(feeds(table, self.columns, strict=False), self.columns):
-                results = session.run(None, self._embeddings.added_to(batch) if self._embeddings else batch)
+                results = self._session.run(None, self._embeddings.added_to(batch) if self._embeddings else batch)
                 encoded = dict(zip(self.outputs, results, strict=True))
                 end = start + len(results[0])
                 if width:

@@ -1,19 +1,16 @@
-"""The encoded window, as the encode step stores it for the steps that train."""
+"""What the encode step stores beside the training rows: an index of them, and the rows for the gate."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
-
-from labelmill_serving.repository.history import Metric
 
 if TYPE_CHECKING:
     from labelmill_models.inputs import Features
 
 LABELS_FILE = "labels.npz"
-SOFT = "soft_"  # and then a source's place, as the name of an array in that file
 
 
 @dataclass(frozen=True)
@@ -37,36 +34,32 @@ class Matrices:
         return cls(np.load(folder / f"{name}.dense.npy"), sp.csr_array(sp.load_npz(folder / f"{name}.bag.npz")))
 
 
-@dataclass(frozen=True)
-class EncodedWindow:
-    training: Matrices
-    votes: np.ndarray  # (training rows, sources)
-    gold: np.ndarray  # (training rows,), with -1 for none
-    keys: np.ndarray  # of the training rows' ids
-    for_the_gate: dict[Metric, Matrices]  # the rows of `Window.for_the_gate`
-    soft: dict[int, np.ndarray] = field(default_factory=dict)  # as the estimators take it
+@dataclass(frozen=True, kw_only=True)
+class RowIndex:
+    """What training holds in memory of all its rows."""
 
-    def save(self, folder: Path) -> None:
-        self.training.save(folder, "training")
-        soft = {f"{SOFT}{place}": probabilities for place, probabilities in self.soft.items()}
-        np.savez(folder / LABELS_FILE, allow_pickle=False, votes=self.votes, gold=self.gold, keys=self.keys, **soft)
-        for metric, rows in self.for_the_gate.items():
-            rows.save(folder, metric)
+    gold: np.ndarray  # (rows,), with -1 for none
+    voted: np.ndarray  # (rows,)
+    vote_counts: np.ndarray  # (classes, sources)
+    widths: tuple[int, int]  # dense values, and tokens in the vocabulary
+    longest_bag: int
+
+    def save(self, folder: Path, keys: np.ndarray) -> None:
+        np.savez(folder / LABELS_FILE, allow_pickle=False, keys=keys, **vars(self))
 
     @classmethod
-    def load(cls, folder: Path) -> "EncodedWindow":
-        with np.load(folder / LABELS_FILE) as labels:
+    def load(cls, folder: Path) -> "RowIndex":
+        with np.load(folder / LABELS_FILE) as stored:
             return cls(
-                training=Matrices.load(folder, "training"),
-                votes=labels["votes"],
-                gold=labels["gold"],
-                keys=labels["keys"],
-                for_the_gate={metric: Matrices.load(folder, metric) for metric in get_args(Metric)},
-                soft={int(name.removeprefix(SOFT)): labels[name] for name in labels if name.startswith(SOFT)},
+                gold=stored["gold"],
+                voted=stored["voted"],
+                vote_counts=stored["vote_counts"],
+                widths=tuple(stored["widths"].tolist()),
+                longest_bag=int(stored["longest_bag"]),
             )
 
 
 def training_keys(folder: Path) -> np.ndarray:
-    """`EncodedWindow.keys`, without reading the rest."""
+    """The keys of the training rows' ids."""
     with np.load(folder / LABELS_FILE) as labels:
         return labels["keys"]

@@ -36,7 +36,9 @@ def make_trainer(model: keras.Model, loss: Loss, adam: Adam, trained: list[bool]
 
 def find_workers(strategy: Any) -> Workers:
     if strategy is not None:
-        raise ValueError("strategy needs TensorFlow, and Keras is set to JAX. Set KERAS_BACKEND=tensorflow, or omit it.")
+        raise ValueError(
+            "strategy needs TensorFlow, and Keras is set to JAX. Set KERAS_BACKEND=tensorflow, or omit it."
+        )
     return Workers()
 
 

@@ -1,6 +1,7 @@
-"""Chooses the rows to train on, fits the encoder on them, and encodes the window."""
+"""Fits the encoder on a sample of the training rows, and encodes all of them to disk, a piece at a time."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import pyarrow as pa
 
 from labelmill.steps.encode.fitting import fit_encoder
 from labelmill.store.encoded import Encoded, FittedEncoder
+from labelmill.store.encoded_rows import Piece, write_rows
 from labelmill.store.encoder import Encoder, Pretrained
-from labelmill.store.matrices import EncodedWindow
+from labelmill.store.matrices import RowIndex
+from labelmill.store.rows import Rows
 from labelmill.store.slots import Output
 from labelmill.store.verdict import Verdict
 from labelmill.store.window import Window
@@ -18,9 +21,10 @@ from labelmill_serving import InputError
 log = logging.getLogger(__name__)
 ENCODER_ROWS = 100_000
 VECTOR_CELLS = 40_000_000  # the most numbers of vectors that the encoder is fitted on
-ENCODED_BYTES = 2 << 30
+FULL_PRECISION_BYTES = 1 << 30  # past this, dense values are stored in 16 bits
+PIECE_BYTES = 128 << 20
+PIECE_ROWS = (4096, 131_072)  # the least and the most
 BAG_BYTES = 8 * 300  # for each long value of a row, roughly
-CLASS_BYTES = 100  # for each class of a row: the towers' targets and logits, in training
 
 
 def fit_on_window(
@@ -28,7 +32,7 @@ def fit_on_window(
 ) -> FittedEncoder:
     pa.default_memory_pool().release_unused()  # what ingest read
     rows = window.training
-    if not _has_two_classes(rows.votes(window.sources), unvoted):
+    if not _has_two_classes(rows, window.sources, unvoted):
         raise InputError(
             f"too few rows to train on: once some are set aside for the gate, {len(rows)} are left in the "
             f"window ending {window.days[-1].date}, and their votes do not cover two classes. Add rows or days."
@@ -43,34 +47,58 @@ def encode_window(window: Window, fitted: Output[FittedEncoder], classes: int, c
     encoder = Encoder.load(fitted, cache)
     names = [column.name for column in encoder.columns]
     rows = window.training
-    most = _rows_that_fit(encoder, len(window.sources), classes)
-    if len(rows) > most:
-        log.warning("Training on %d of the window's %d rows, which is what fits in 2 GiB.", most, len(rows))
-        rows = rows.where(rows.sample_mask(most) | (rows.gold >= 0))
-    dtype = np.float32 if len(rows) < most // 4 else np.float16
     encoder.expect(table for some in [rows, *window.for_the_gate.values()] for table in some.batches(names))
-    EncodedWindow(
-        training=encoder.encode(rows.batches(names), len(rows), dtype),
-        votes=rows.votes(window.sources),
-        soft=rows.soft(window.sources),
-        gold=rows.gold,
-        keys=rows.keys,
-        for_the_gate={
-            metric: encoder.encode(aside.batches(names), len(aside)) for metric, aside in window.for_the_gate.items()
-        },
-    ).save(folder)
+    _encode_to_disk(encoder, rows, window.sources, classes, folder).save(folder, rows.keys)
+    for metric, aside in window.for_the_gate.items():
+        encoder.encode(aside.batches(names), len(aside)).save(folder, metric)
     log.info("encode: %d rows, %d dense values and %d tokens", len(rows), *encoder.widths)
     return Encoded(encoder=fitted.result.checksum, rows=len(rows), sources=window.sources)
 
 
-def _has_two_classes(votes: np.ndarray, unvoted: str) -> bool:
-    implied_negative = unvoted == "negative" and (votes < 0).all(axis=1).any()
-    last = votes.max(initial=-1)
-    return bool(last > 0 and (((votes >= 0) & (votes < last)).any() or implied_negative))
+def _encode_to_disk(encoder: Encoder, rows: Rows, sources: list[str], classes: int, folder: Path) -> RowIndex:
+    names = [column.name for column in encoder.columns]
+    dtype = np.float32 if 4 * len(rows) * encoder.widths[0] <= FULL_PRECISION_BYTES else np.float16
+    soft_sources = {name for day, _ in rows.parts for name in day.summary.soft}
+    soft_places = [place for place, name in enumerate(sources) if name in soft_sources]
+    vote_counts = np.zeros((classes, len(sources)), int)
+    voted = []
+    bag_lengths = []
+
+    def pieces() -> Iterator[Piece]:
+        for some in rows.chunks(_piece_rows(encoder, len(sources))):
+            matrices = encoder.encode(some.batches(names), len(some), dtype)
+            votes = some.votes(sources)
+            cast = votes >= 0
+            np.add.at(vote_counts, (votes[cast], np.nonzero(cast)[1]), 1)
+            voted.append(cast.any(axis=1))
+            bag_lengths.append(int(np.diff(matrices.bag.indptr).max(initial=1)))
+            certain = dict.fromkeys(soft_places, np.full(len(some), np.nan, np.float32))
+            yield Piece(matrices, votes, certain | some.soft(sources))
+
+    write_rows(folder, pieces())
+    return RowIndex(
+        gold=rows.gold,
+        voted=np.concatenate(voted),
+        vote_counts=vote_counts,
+        widths=encoder.widths,
+        longest_bag=max(bag_lengths),
+    )
 
 
-def _rows_that_fit(encoder: Encoder, sources: int, classes: int) -> int:
-    """With two bytes for a dense value and one for a vote."""
+def _has_two_classes(rows: Rows, sources: list[str], unvoted: str) -> bool:
+    seen: set[int] = set()
+    for some in rows.chunks():
+        votes = some.votes(sources)
+        seen.update(np.unique(votes[votes >= 0]).tolist())
+        if unvoted == "negative" and (votes < 0).all(axis=1).any():
+            seen.add(0)
+        if len(seen) > 1:
+            return True
+    return False
+
+
+def _piece_rows(encoder: Encoder, sources: int) -> int:
+    """A power of two, so that no piece lies across two of the stored groups of rows."""
     long_values = sum(column.type.has_long_values for column in encoder.columns)
-    targets = CLASS_BYTES * classes if classes > 2 else 0
-    return ENCODED_BYTES // (2 * encoder.widths[0] + BAG_BYTES * long_values + sources + targets)
+    fitting = PIECE_BYTES // (4 * encoder.widths[0] + BAG_BYTES * long_values + sources)
+    return 2 ** int(np.log2(np.clip(fitting, *PIECE_ROWS)))

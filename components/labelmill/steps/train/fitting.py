@@ -2,6 +2,7 @@
 
 import logging
 import time
+from typing import get_args
 
 import numpy as np
 import tensorflow as tf
@@ -10,66 +11,59 @@ import labelmill_models
 from labelmill.config import Config
 from labelmill.config.methods import Method
 from labelmill.integrations.cluster import ClusterError, strategy, workers
+from labelmill.steps.train.dataset import open_dataset
 from labelmill.steps.train.job import Job, ProgressLog
-from labelmill.store.matrices import EncodedWindow
+from labelmill.store.matrices import Matrices, RowIndex
 from labelmill.store.slots import Output
 from labelmill.store.trained import MODEL, SCORES, Learned, Source, Trained
 from labelmill.store.window import Window
 from labelmill_models import SDM, Student
 from labelmill_models.estimator import Estimator
+from labelmill_serving.repository.history import Metric
 from labelmill_serving.scorer import as_scores
 
 log = logging.getLogger(__name__)
 
 
 def fit_teacher(config: Config, window: Window, job: Job) -> Trained:
-    data = EncodedWindow.load(job.encoded.folder)
     sdm = SDM(preset=config.train.preset, unvoted=config.data.unvoted, seed=config.seed)
-    trained = _fit(config, sdm, data, job)
+    trained = _fit(sdm, job)
+    vote_counts = RowIndex.load(job.encoded.folder).vote_counts
     for place, name in enumerate(job.encoded.result.sources):
         trained.sources[name] = Source(coverage=window.coverage(name), weight=sdm.source_quality_[place])
-        trained.learned[name] = _learned(sdm, place, data.votes[:, place])
+        trained.learned[name] = _learned(sdm, place, vote_counts[:, place])
     return trained
 
 
 def fit_baseline(config: Config, method: Method, job: Job) -> Trained:
     estimator = getattr(labelmill_models, method.estimator)(unvoted=config.data.unvoted, seed=config.seed)
-    return _fit(config, estimator, EncodedWindow.load(job.encoded.folder), job)
+    return _fit(estimator, job)
 
 
 def fit_student(config: Config, teacher: Output[Trained], job: Job) -> Trained:
     student = Student(SDM.load(teacher.folder / MODEL), seed=config.seed)
-    trained = _fit(config, student, EncodedWindow.load(job.encoded.folder), job)
+    trained = _fit(student, job)
     return trained.model_copy(update={"sources": teacher.result.sources, "learned": teacher.result.learned})
 
 
-def _learned(sdm: SDM, place: int, votes: np.ndarray) -> Learned:
-    cast = votes[votes >= 0]
+def _learned(sdm: SDM, place: int, votes_by_class: np.ndarray) -> Learned:
     weights = sdm.vote_weights_[:, place]
     copies = (sdm.family_ == sdm.family_[place]).sum()
     support, support_error = sdm.lean_[:, place]
     return Learned(
         vote_weights=weights.tolist(),
-        votes=len(cast),
-        strength=copies * weights[np.unique(cast)].max(initial=0),
+        votes=votes_by_class.sum(),
+        strength=copies * weights[votes_by_class > 0].max(initial=0),
         support=support,
         support_error=support_error,
     )
 
 
-def _fit(config: Config, estimator: Estimator, data: EncodedWindow, job: Job) -> Trained:
+def _fit(estimator: Estimator, job: Job) -> Trained:
     start = time.monotonic()
     try:
-        estimator.fit(
-            data.training.features(),
-            data.votes,
-            data.gold,
-            classes=config.data.class_count,
-            soft=data.soft,
-            progress=ProgressLog(job.name),
-            checkpoint=job.checkpoint,
-            strategy=strategy(),
-        )
+        with open_dataset(job.encoded.folder) as data:
+            estimator.fit_dataset(data, progress=ProgressLog(job.name), checkpoint=job.checkpoint, strategy=strategy())
     except tf.errors.OpError as error:
         if workers().total == 1:
             raise
@@ -77,7 +71,9 @@ def _fit(config: Config, estimator: Estimator, data: EncodedWindow, job: Job) ->
             f"{job.name} lost touch with another worker ({type(error).__name__}). Run the step again on all of them."
         ) from error
     estimator.save(job.folder / MODEL)
-    scores = {metric: as_scores(estimator.predict_proba(rows.features())) for metric, rows in data.for_the_gate.items()}
+    scores = {}
+    for metric in get_args(Metric):
+        scores[metric] = as_scores(estimator.predict_proba(Matrices.load(job.encoded.folder, metric).features()))
     np.savez(job.folder / SCORES, allow_pickle=False, **scores)
     trained = Trained(
         device=job.device,

@@ -74,9 +74,10 @@ def _produce(
     fit: Callable[[Job], Trained],
 ) -> Output[Trained]:
     """Every worker trains, and the first one stores the result."""
-    first = workers().place == 0
+    place, total = workers()
     encoder = encoded.result.encoder
-    checkpoint = FileCheckpoint(day_folder(config, date) / f"{slot.name}.checkpoint", digest(key, encoder), first)
+    name = f"{slot.name}.checkpoint" if total == 1 else f"{slot.name}.{place}-of-{total}.checkpoint"
+    checkpoint = FileCheckpoint(day_folder(config, date) / name, digest(key, encoder), every_round=total > 1)
 
     def work(folder: Path) -> Trained:
         device = start_tensorflow()
@@ -87,7 +88,7 @@ def _produce(
             )
         return fit(Job(name=slot.command, device=device, encoded=encoded, folder=folder, checkpoint=checkpoint))
 
-    if first:
+    if place == 0:
         output = slot.produce(config, date, key, work, reusable=lambda trained: trained.fits(encoder))
         checkpoint.clear()
         return output
@@ -96,4 +97,6 @@ def _produce(
         with tempfile.TemporaryDirectory() as scratch:
             work(Path(scratch))
     with slot.lock(config, date):  # the first worker holds it until it has published
-        return slot.require(config, date, key)
+        output = slot.require(config, date, key)
+    checkpoint.clear()
+    return output

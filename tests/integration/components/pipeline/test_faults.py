@@ -125,7 +125,7 @@ def test_a_half_written_input_is_refused_and_the_whole_one_taken(before, tmp_pat
         "days/churn/2026-01-03/ingest.*/features.parquet",
         "days/churn/2026-01-03/validate.json",
         "days/churn/2026-01-03/encoder.*/encoder.onnx",
-        "days/churn/2026-01-03/encode.*/training.dense.npy",
+        "days/churn/2026-01-03/encode.*/training.arrow",
         "days/churn/2026-01-03/distill.*/model.keras",
         "days/churn/2026-01-03/export.*/model.onnx",
         "days/churn/2026-01-03/evaluate.*/scores.npz",

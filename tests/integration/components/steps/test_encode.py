@@ -57,11 +57,11 @@ def test_only_the_latest_encoded_windows_are_kept_and_the_encoder_rebuilds_the_o
     for day in DAYS[2:4]:
         shutil.copytree(day_folder(config, DAYS[1]), day_folder(config, day))
     before = ENCODE.require(config, DAYS[0])
-    dense = (before.folder / "training.dense.npy").read_bytes()
+    dense = (before.folder / "training.arrow").read_bytes()
     prune(config, DAYS[3])
     assert [bool(ENCODE.find(config, day)) for day in DAYS[:4]] == [False, True, True, True]
     assert trained.cli("encode", "--date", DAYS[0]).exit_code == 0
-    assert (ENCODE.require(config, DAYS[0]).folder / "training.dense.npy").read_bytes() == dense
+    assert (ENCODE.require(config, DAYS[0]).folder / "training.arrow").read_bytes() == dense
     assert not fits
 
 

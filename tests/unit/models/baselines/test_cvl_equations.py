@@ -25,7 +25,7 @@ def test_eq_2_multiplies_the_sources_that_voted():
 @pytest.mark.parametrize(("rho", "expected"), [(9.0, [1, 1, 1, 1, 1, 0]), (1.5, [1, 1, 1, 1, 0, 0])])
 def test_small_losses_are_kept_and_outliers_among_them_dropped(rho, expected):
     losses = np.float32([[0.1], [0.1], [0.1], [0.1], [1.1], [9.0]])  # the five smallest: mean 0.3, deviation 0.4
-    assert select_small_losses(losses, keep=0.8, rho=rho).numpy().ravel().tolist() == expected
+    assert np.asarray(select_small_losses(losses, keep=0.8, rho=rho)).ravel().tolist() == expected
 
 
 def test_eq_6_trains_each_network_on_its_peers_choice_with_classes_balanced():

@@ -2,10 +2,16 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from labelmill_models.inputs import Features, check_features
+from labelmill_models.dataset import Arrays
+from labelmill_models.inputs import Features, check_features, check_labels
 from labelmill_models.nn import defaults
 
 BAG_AND_A_CONSTANT = Features(np.ones((2560, 1)), sp.csr_array((2560, 1)))
+
+
+def dataset(x, classes=2):
+    features = check_features(x)
+    return Arrays(features, check_labels(np.ones((len(features), 1)), None, len(features), classes=classes))
 
 
 @pytest.mark.parametrize(
@@ -20,11 +26,17 @@ BAG_AND_A_CONSTANT = Features(np.ones((2560, 1)), sp.csr_array((2560, 1)))
     ],
 )
 def test_the_budget(x, steps, passes):
-    budget = defaults.budget(check_features(x), steps)
+    budget = defaults.budget(dataset(x), steps)
     assert budget.rounds * budget.passes == passes
 
 
-@pytest.mark.parametrize(("outputs", "passes"), [(1, 90), (10, 60), (100, 30)])
-def test_many_classes_on_a_large_vocabulary_take_fewer_steps(outputs, passes):
-    budget = defaults.budget(Features(np.arange(2560)[:, None], sp.csr_array((2560, 50_000))), outputs=outputs)
+@pytest.mark.parametrize(("classes", "passes"), [(2, 90), (10, 60), (100, 30)])
+def test_many_classes_on_a_large_vocabulary_take_fewer_steps(classes, passes):
+    budget = defaults.budget(dataset(Features(np.arange(2560)[:, None], sp.csr_array((2560, 50_000))), classes))
+    assert budget.rounds * budget.passes == passes
+
+
+@pytest.mark.parametrize(("rows", "passes"), [(2560, 180), (100_000, 6)])
+def test_two_workers_each_take_the_steps_and_share_the_least_passes(rows, passes):
+    budget = defaults.budget(dataset(np.arange(rows)[:, None]), workers=2)
     assert budget.rounds * budget.passes == passes

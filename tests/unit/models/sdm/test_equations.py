@@ -4,9 +4,10 @@ from math import exp, log, sqrt
 
 import numpy as np
 import pytest
+from keras import ops
 
 from labelmill_models.classes import to_classes
-from labelmill_models.sdm.cognition import Cognition, Settings, fit_quality, others_prediction, reliability
+from labelmill_models.sdm.cognition import Averages, Settings, fit_quality, others_prediction, reliability
 from labelmill_models.sdm.distillation import StudentTargets, distillation_loss, expected_selection, select
 from labelmill_models.sdm.towers import TowerTargets, sdm_loss
 
@@ -21,15 +22,24 @@ def logit(probabilities):
     return np.log(probabilities / (1 - probabilities))
 
 
+def averages_after(epochs, labels, known, settings):
+    """The averages after each epoch's logits, as arrays."""
+    averages = Averages.initial(labels, np.ones(labels.shape[1]))
+    for number, logits in enumerate(epochs, 1):
+        tensors = map(ops.convert_to_tensor, (np.float32(number), logits, labels, known))
+        averages = averages.after(*tensors, settings)
+        yield Averages(*map(np.asarray, averages))
+
+
 def test_eq_7_keeps_each_class_below_its_own_threshold_and_averages_the_epochs():
     labels = positive([[1], [1], [0], [0]])
-    cognition = Cognition(labels, np.ones((4, 1), bool), np.ones(1), Settings(epochs=2, percentile=50))
-    cognition.observe(1, logit([[0.3], [0.2], [0.01], [0.02]]))  # both positives lose more than any negative
-    assert cognition.averages.small.ravel().tolist() == [1, 0, 1, 0]
-    cognition.observe(2, logit([[0.3], [0.2], [0.02], [0.01]]))
-    assert cognition.averages.small.ravel().tolist() == [1, 0, 0.5, 0.5]
-    cognition.observe(3, logit([[0.1], [0.9], [0.02], [0.01]]))  # after t0
-    assert cognition.averages.small.ravel().tolist() == [1, 0, 0.5, 0.5]
+    epochs = [
+        logit([[0.3], [0.2], [0.01], [0.02]]),  # both positives lose more than any negative
+        logit([[0.3], [0.2], [0.02], [0.01]]),
+        logit([[0.1], [0.9], [0.02], [0.01]]),  # after t0
+    ]
+    found = averages_after(epochs, labels, np.ones((4, 1), bool), Settings(epochs=2, percentile=50))
+    assert [each.small.ravel().tolist() for each in found] == [[1, 0, 1, 0], [1, 0, 0.5, 0.5], [1, 0, 0.5, 0.5]]
 
 
 def test_eq_8_and_9_favour_the_tower_that_fits_its_labels():
@@ -37,22 +47,21 @@ def test_eq_8_and_9_favour_the_tower_that_fits_its_labels():
     labels = positive(np.eye(2))
     logits = logit([[0.8, 0.5], [0.6, 0.5]])
     first = exp(8) / (exp(8) + exp(10 / sqrt(2)))
-    assert fit_quality(logits, labels, 0.1) == pytest.approx([first, 1 - first], rel=1e-4)
+    assert np.asarray(fit_quality(logits, labels, 0.1)) == pytest.approx([first, 1 - first], rel=1e-4)
 
-    cognition = Cognition(labels, np.ones((2, 1), bool), np.ones(2), Settings())
-    cognition.observe(1, logits)
-    cognition.observe(2, positive(np.zeros((2, 2))))  # equal cosines
-    assert cognition.averages.quality[0] == pytest.approx((first + 0.5) / 2, rel=1e-4)
-    assert cognition.averages.logits == pytest.approx(0.9 * logits)
+    with_equal_cosines = positive(np.zeros((2, 2)))
+    _, averages = averages_after([logits, with_equal_cosines], labels, np.ones((2, 1), bool), Settings())
+    assert averages.quality[0] == pytest.approx((first + 0.5) / 2, rel=1e-4)
+    assert averages.logits == pytest.approx(0.9 * logits)
 
 
 def test_eq_10_normalises_each_row():
     weights = reliability(np.array([[1, 0.5, 0], [0, 0, 0]]), np.array([0.5, 0.25, 0.25]))
-    assert weights == pytest.approx(np.array([[0.8, 0.2, 0], [1 / 3, 1 / 3, 1 / 3]]), abs=1e-5)
+    assert np.asarray(weights) == pytest.approx(np.array([[0.8, 0.2, 0], [1 / 3, 1 / 3, 1 / 3]]), abs=1e-5)
 
 
 def test_eq_11_leaves_each_tower_out():
-    found = others_prediction(np.array([[0.5, 0.3, 0.2]]), positive([[2.0, -1.0, 4.0]]))
+    found = np.asarray(others_prediction(np.float32([[0.5, 0.3, 0.2]]), positive([[2.0, -1.0, 4.0]])))
     assert found[0, :, 0] == pytest.approx([1 / (1 + exp(-z)) for z in (0.5 / 0.5, 1.8 / 0.7, 0.7 / 0.8)])
 
 
@@ -89,9 +98,8 @@ def test_eq_7_has_a_threshold_for_each_of_many_classes_and_passes_rows_with_no_l
     labels = np.eye(3, dtype=np.float32)[[0, 0, 2, 2, 1], None]
     predicted = [[0.9, 0.05, 0.05], [0.8, 0.1, 0.1], [0.5, 0.4, 0.1], [0.4, 0.4, 0.2], [0.9, 0.01, 0.09]]
     known = np.array([[True]] * 4 + [[False]])
-    cognition = Cognition(labels, known, np.ones(1), Settings(percentile=50))
-    cognition.observe(1, np.log(predicted, dtype=np.float32)[:, None])
-    assert cognition.averages.small.ravel().tolist() == [1, 0, 0, 1, 1]
+    (averages,) = averages_after([np.log(predicted, dtype=np.float32)[:, None]], labels, known, Settings(percentile=50))
+    assert averages.small.ravel().tolist() == [1, 0, 0, 1, 1]
 
 
 def test_eq_11_and_13_with_two_outputs_are_the_papers_with_one():
