@@ -82,7 +82,7 @@ def _from_matrix(x: Any) -> Features:
         raise ValueError(f"X must hold numbers, but {error}. Encode categories and text first.") from None
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise ValueError(f"X must have the shape (rows, features), got {matrix.shape}.")
-    values = matrix.data if sparse else matrix
+    values = np.asarray(matrix.data if sparse else matrix)
     if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
         raise ValueError("X holds NaN or infinity. Impute those values first.")
     no_columns = np.empty((matrix.shape[0], 0), np.float32)

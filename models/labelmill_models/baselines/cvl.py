@@ -90,9 +90,9 @@ class CVL(Estimator):
         penalties = self._penalties(pair, len(data))
         shard = Loop(pair, data, lesson, budget, seed=self.seed, towers=2, hooks=hooks, penalties=penalties).run()
 
-        total = sum(views.confusions.astype(float) for _, views in shard.carried())
-        (self.confusions_,) = workers.mean([total / len(shard.numbers)])
-        has_voted = data.vote_counts.any(axis=0)
+        of_blocks = [views.confusions for _, views in shard.carried()]
+        (self.confusions_,) = workers.mean([np.mean(of_blocks, axis=0, dtype=float)])
+        has_voted = data.vote_counts.sum(axis=0) > 0
         self.source_quality_ = label_view.source_quality(self.confusions_[: data.sources], has_voted)
         return Ensemble(list(pair.networks))
 

@@ -16,7 +16,7 @@ def flatten(named: Mapping[str, Any]) -> dict[str, Any]:
     >>> flatten({"round": 3, "state": [[1, 2], 4]})
     {'round': 3, 'state_0': 1, 'state_1': 2, 'state_2': 4}
     """
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for name, value in named.items():
         leaves |= dict(zip(_names(name, value), tree.flatten(value), strict=True))
     return leaves

@@ -3,9 +3,9 @@
 import contextlib
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
 from labelmill_models import CVL, SDM, Student, Vote
@@ -37,6 +37,9 @@ def auc_of():
 @pytest.fixture(scope="session")
 def uncompiled():
     """A context for fits of a few dozen steps, which end sooner than XLA would compile them."""
+    if keras.backend.backend() == "jax":  # it would compile each operation apart
+        return contextlib.nullcontext
+    import tensorflow as tf
 
     @contextlib.contextmanager
     def context():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from labelmill_models import CVL, SDM
+from labelmill_models import CVL, SDM, dataset
 
 
 class AfterRoundTwo:
@@ -19,8 +19,9 @@ class AfterRoundTwo:
             self.saved = {name: array.copy() for name, array in arrays.items()}
 
 
-@pytest.mark.parametrize("estimator", [SDM(steps=4), CVL(steps=4)], ids=repr)
-def test_a_resumed_fit_ends_where_an_unbroken_one_does(estimator, data, uncompiled):
+@pytest.mark.parametrize(("estimator", "block_rows"), [(SDM(steps=4), 200), (CVL(steps=4), 70)], ids=repr)
+def test_a_resumed_fit_ends_where_an_unbroken_one_does(estimator, block_rows, data, uncompiled, monkeypatch):
+    monkeypatch.setattr(dataset, "BLOCK_ROWS", block_rows)
     features = data.features[:200]
     votes = data.votes[:200]
     checkpoint = AfterRoundTwo()
