@@ -55,7 +55,7 @@ def start_network(
     )
     network = Network.standardising(features, shape)
     network.bias.assign(np.tile(logits_of(shares), (towers, 1)).astype(np.float32))
-    network.head.assign(network.head * HEAD_SCALE)
+    network.head.assign(network.head.numpy() * HEAD_SCALE)
     return network
 
 

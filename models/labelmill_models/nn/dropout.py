@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from labelmill_models.nn.initializers import constant
+
 MULTIPLIERS = (-1640531535, -2048144789, -1028477387)  # odd constants; the products wrap
 LOW_BITS = 0xFFFF
 
@@ -13,8 +15,7 @@ class FastDropout(keras.layers.Layer):
     def __init__(self, rate: float, seed: int) -> None:
         super().__init__()
         self.rate = rate
-        start = keras.initializers.Constant(seed)
-        self.counter = self.add_weight((), start, "int32", trainable=False, name="counter")
+        self.counter = self.add_weight((), constant(seed), "int32", trainable=False, name="counter")
         self.built = True
 
     def call(self, values: Any, training: bool = False) -> Any:

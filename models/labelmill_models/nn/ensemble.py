@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from labelmill_models.nn.initializers import ZEROS, constant
 from labelmill_models.nn.network import Network
 
 
@@ -17,12 +18,11 @@ class Ensemble(keras.Model):
         super().__init__(name=name)
         self.networks = networks
         towers = sum(network.shape_.towers for network in networks)
-        equal_shares = keras.initializers.Constant(1 / towers)
-        self.mix = self.add_weight((towers,), equal_shares, trainable=False, name="mix")
+        self.mix = self.add_weight((towers,), constant(1 / towers), trainable=False, name="mix")
         outputs = networks[0].shape_.outputs
         # Saved files hold one number, unless the networks have a linear path and several outputs.
         by_class = outputs > 1 and networks[0].shape_.linear
-        self.offset = self.add_weight((outputs,) if by_class else (), "zeros", trainable=False, name="offset")
+        self.offset = self.add_weight((outputs,) if by_class else (), ZEROS, trainable=False, name="offset")
         self.built = True
 
     @classmethod

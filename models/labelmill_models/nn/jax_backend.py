@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import keras
+import numpy as np
 
 from labelmill_models.nn.adam import Adam, State
 from labelmill_models.nn.losses import Loss, Tensor
@@ -30,7 +31,7 @@ class JaxTrainer(Trainer):
         return jax.grad(loss, has_aux=True)(state.weights)
 
 
-def make_trainer(model: keras.Model, loss: Loss, adam: Adam, trained: list[bool], strategy: Any) -> Trainer:
+def make_trainer(model: keras.Model, loss: Loss, adam: Adam, trained: list[bool], strategy: Any, rows: int) -> Trainer:
     return JaxTrainer(model, loss, adam, trained)
 
 
@@ -61,3 +62,12 @@ def predictor(model: keras.Model) -> Callable[[dict[str, Tensor]], Tensor]:
         return compiled(weights, non_trainable, inputs)[0]
 
     return predict
+
+
+def normal(deviation: float, seed: int) -> Callable[..., np.ndarray]:
+    """NumPy draws the first weights, as JAX would compile its generator again for each shape."""
+    return lambda shape, dtype: np.random.default_rng(seed).normal(0, deviation, shape).astype(dtype)
+
+
+def uniform(limit: float, seed: int) -> Callable[..., np.ndarray]:
+    return lambda shape, dtype: np.random.default_rng(seed).uniform(-limit, limit, shape).astype(dtype)

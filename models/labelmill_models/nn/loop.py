@@ -65,7 +65,8 @@ class Loop:
             penalties=[_strength(variable, penalties) for variable in variables],
         )
         trained = [only is None or _is_among(variable, only) for variable in variables]
-        self._trainer = make_trainer(model, lesson.loss, adam, trained, self._hooks.strategy)
+        rows_of_all_steps = self._round_steps * budget.rounds * min(budget.batch, rows)
+        self._trainer = make_trainer(model, lesson.loss, adam, trained, self._hooks.strategy, rows_of_all_steps)
         self._batch_rows = math.ceil(min(budget.batch, rows) / self._trainer.replicas) * self._trainer.replicas
 
     def run(self) -> Shard:

@@ -9,8 +9,9 @@ import numpy as np
 from keras import ops
 
 from labelmill_models.inputs import Features
-from labelmill_models.nn.backend import has_gpu, predictor
+from labelmill_models.nn.backend import has_gpu, normal, predictor
 from labelmill_models.nn.dropout import FastDropout
+from labelmill_models.nn.initializers import ZEROS, constant, glorot
 from labelmill_models.nn.losses import Tensor
 from labelmill_models.nn.scaling import scaling
 
@@ -55,22 +56,22 @@ class Network(keras.Model):
         self.built = True
 
     def _add_inputs(self, shape: Shape, seeds: Iterator[int]) -> None:
-        self.mean = self.add_weight((shape.dense,), "zeros", trainable=False, name="mean")
-        self.factor = self.add_weight((shape.dense,), "ones", trainable=False, name="factor")
+        self.mean = self.add_weight((shape.dense,), ZEROS, trainable=False, name="mean")
+        self.factor = self.add_weight((shape.dense,), constant(1), trainable=False, name="factor")
         self.input_dropout = FastDropout(shape.input_dropout, next(seeds))
         self.dropout = FastDropout(shape.dropout, next(seeds))
         if shape.vocabulary:
-            normal = keras.initializers.RandomNormal(stddev=0.01, seed=next(seeds))
-            self.embedding = self.add_weight((shape.vocabulary, shape.embedding), normal, name="embedding")
+            start = normal(0.01, next(seeds))
+            self.embedding = self.add_weight((shape.vocabulary, shape.embedding), start, name="embedding")
         if shape.linear:
-            self.linear = self.add_weight((shape.dense, shape.outputs), "zeros", name="linear")
-            self.linear_bag = self.add_weight((shape.vocabulary, shape.outputs), "zeros", name="linear_bag")
+            self.linear = self.add_weight((shape.dense, shape.outputs), ZEROS, name="linear")
+            self.linear_bag = self.add_weight((shape.vocabulary, shape.outputs), ZEROS, name="linear_bag")
 
     def _add_trunk(self, shape: Shape, seeds: Iterator[int]) -> None:
-        embedded = shape.embedding if shape.vocabulary else 0
-        glorot = keras.initializers.GlorotUniform(next(seeds))
-        self.trunk = keras.layers.Dense(shape.trunk, "relu", kernel_initializer=glorot)
-        self.trunk.build((None, shape.dense + embedded))
+        width = shape.dense + (shape.embedding if shape.vocabulary else 0)
+        start = glorot(width, shape.trunk, next(seeds))
+        self.trunk = keras.layers.Dense(shape.trunk, "relu", kernel_initializer=start, bias_initializer=ZEROS)
+        self.trunk.build((None, width))
 
     def _add_towers(self, shape: Shape, seeds: Iterator[int]) -> None:
         if shape.hidden:  # every tower in one matrix product
@@ -79,13 +80,14 @@ class Network(keras.Model):
                 output_shape=(shape.towers, shape.hidden),
                 activation="relu",
                 bias_axes="th",
-                kernel_initializer=_glorot_for_each_tower(shape.trunk, shape.hidden, next(seeds)),
+                kernel_initializer=glorot(shape.trunk, shape.hidden, next(seeds)),
+                bias_initializer=ZEROS,
             )
             self.towers.build((None, shape.trunk))
         width = shape.hidden or shape.trunk
-        glorot = _glorot_for_each_tower(width, shape.outputs, next(seeds))
-        self.head = self.add_weight((shape.towers, width, shape.outputs), glorot, name="head")
-        self.bias = self.add_weight((shape.towers, shape.outputs), "zeros", name="bias")
+        start = glorot(width, shape.outputs, next(seeds))
+        self.head = self.add_weight((shape.towers, width, shape.outputs), start, name="head")
+        self.bias = self.add_weight((shape.towers, shape.outputs), ZEROS, name="bias")
 
     @classmethod
     def standardising(cls, features: Features, shape: Shape) -> "Network":
@@ -157,12 +159,6 @@ def predict(model: keras.Model, features: Features) -> np.ndarray:
     for start in range(0, max(len(features), 1), size):
         outputs.append(ops.convert_to_numpy(forward(features[start : start + size].tensors(length))))
     return np.concatenate(outputs)
-
-
-def _glorot_for_each_tower(fan_in: int, fan_out: int, seed: int) -> keras.Initializer:
-    """Starts each tower as a layer of its own would start. Keras's Glorot would count all the towers as one."""
-    limit = (6 / (fan_in + fan_out)) ** 0.5
-    return keras.initializers.RandomUniform(-limit, limit, seed)
 
 
 def _relu_layer(layer: keras.Layer, values: Tensor, training: bool) -> Tensor:

@@ -19,7 +19,7 @@ from labelmill_models.nn.workers import Workers
 
 CPU_BYTES = 512 << 20
 GPU_BYTES = 6 << 30
-GPU_READERS = 4  # threads. A GPU trains on a block sooner than one core can prepare the next.
+GPU_READERS = 8  # threads. A GPU trains on a block sooner than one core can prepare the next.
 
 
 class Loaded(NamedTuple):
@@ -47,11 +47,12 @@ class Shard:
         self._saved = saved
 
     def load(self, numbers: Sequence[int]) -> Iterator[Loaded]:
-        """These blocks in turn. The next is read while the caller trains on one."""
+        """These blocks in turn. Later ones are read while the caller compiles, or trains on one."""
         readers = GPU_READERS if has_gpu() else 1
+        at_once = len(numbers) if self._stays_on_device else readers
         waiting = iter(numbers)
         with ThreadPoolExecutor(readers) as pool:
-            ahead = deque(pool.submit(self._load, number) for number in itertools.islice(waiting, readers))
+            ahead = deque(pool.submit(self._load, number) for number in itertools.islice(waiting, at_once))
             while ahead:
                 loaded = ahead.popleft().result()
                 ahead.extend(pool.submit(self._load, number) for number in itertools.islice(waiting, 1))

@@ -1,4 +1,4 @@
-"""Compiling is most of a small fit's time, so the tests share their fitted models or train without compiling."""
+"""Tracing is most of a small fit's time, so the tests share their fitted models or train without it."""
 
 import contextlib
 from typing import NamedTuple
@@ -36,7 +36,7 @@ def auc_of():
 
 @pytest.fixture(scope="session")
 def uncompiled():
-    """A context for fits of a few dozen steps, which end sooner than XLA would compile them."""
+    """A context for fits of a few dozen steps, which end sooner than TensorFlow would trace them."""
     if keras.backend.backend() == "jax":  # it would compile each operation apart
         return contextlib.nullcontext
     import tensorflow as tf
