@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 import typer
 
 from labelmill.cli import insight, models, projects, queue, rules, services, steps, suggest
+from labelmill.integrations.process import claim_process
 
 app = typer.Typer(
     help="Turn noisy labelling rules into a small, gated ONNX model, every day.",
@@ -24,6 +25,7 @@ for entry in entry_points(group="labelmill.commands"):
 
 
 def main() -> None:
+    claim_process()
     gc.freeze()  # searching the imported modules for garbage, at exit too, takes a fifth of a short command's time
     if isinstance(sys.stdout, io.TextIOWrapper):  # a rule's name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -29,6 +29,14 @@ log = logging.getLogger(__name__)
 CHECKED_ROWS = 2000
 REFERENCE_ROWS = 32
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+CONVERSION_ADVICE = (
+    "Both ran in full precision on the CPU, so a GPU is not the cause. If your releases of TensorFlow, Keras, tf2onnx "
+    "and ONNX Runtime are those in requirements.txt, this is a fault in labelmill; otherwise, try those."
+)
+VECTORS_ADVICE = (
+    "They agree on the texts' cached vectors, but the text encoder gives other vectors on this CPU. "
+    "Delete {cache}, and run the day again with CUDA_VISIBLE_DEVICES=-1."
+)
 
 
 def export_student(
@@ -51,7 +59,9 @@ def export_student(
     expected = as_scores(student.predict_proba(encoder.transform([rows], len(rows))))
     difference = check_export(path, rows, expected, config.embeddings_path)
     if encoder.pretrained:  # as a server will: afresh, on the CPU
-        difference = max(difference, check_export(path, rows[:REFERENCE_ROWS], expected[:REFERENCE_ROWS]))
+        advice = VECTORS_ADVICE.format(cache=config.embeddings_path)
+        afresh = check_export(path, rows[:REFERENCE_ROWS], expected[:REFERENCE_ROWS], advice=advice)
+        difference = max(difference, afresh)
 
     reference = rows[:REFERENCE_ROWS].rename_columns([column.input for column in encoder.columns])
     pq.write_table(
@@ -80,13 +90,20 @@ def export_student(
     return Exported(checked_rows=len(rows), largest_difference=difference, size=size)
 
 
-def check_export(path: Path, rows: pa.Table, expected: np.ndarray, cache: Path | None = None) -> float:
+def check_export(
+    path: Path, rows: pa.Table, expected: np.ndarray, cache: Path | None = None, advice: str = CONVERSION_ADVICE
+) -> float:
     """The largest difference between Keras's scores and those of the file, loaded afresh."""
+    if not np.isfinite(expected).all():
+        raise StepError(
+            "the student gives scores that are not numbers in Keras itself, so its training diverged. "
+            "Nothing was exported. Run the day with another `seed`."
+        )
     difference = float(np.abs(Scorer(path, cache=cache).score(rows) - expected).max())
     if not difference <= TOLERANCE:
         raise StepError(
             f"the ONNX file and Keras differ by {difference:.1e} on {len(rows)} rows; the limit is {TOLERANCE}. "
-            "Nothing was exported. Install the versions of tf2onnx and ONNX Runtime in requirements.txt."
+            f"Nothing was exported. {advice}"
         )
     return difference
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
-from labelmill.integrations.tensorflow import start_tensorflow
+from labelmill.integrations.tensorflow import full_precision
 from labelmill.store.encoded import require_encoding
 from labelmill.store.slots import Output
 from labelmill.store.trained import EXPORT, STUDENT, Exported, export_key, require_model
@@ -20,9 +20,9 @@ def export(config: Config, date: dt.date | str) -> Output[Exported]:
     student = require_model(config, date, verdict, STUDENT, encoder.result.checksum)
 
     def work(folder: Path) -> Exported:
-        start_tensorflow()
-        from labelmill.steps.export.exporting import export_student
+        with full_precision():
+            from labelmill.steps.export.exporting import export_student
 
-        return export_student(config, verdict, encoder, encoded, student, folder)
+            return export_student(config, verdict, encoder, encoded, student, folder)
 
     return EXPORT.produce(config, date, export_key(config, verdict), work)

@@ -4,7 +4,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from labelmill.errors import StepError
+from labelmill.integrations.tensorflow import import_tensorflow
 from labelmill.steps.export.exporting import check_export
+from labelmill.steps.export.step import export
+from labelmill.store.trained import EXPORT
+from labelmill_models import Student
+from synthetic import DAYS
 
 
 def test_the_file_takes_raw_columns_with_nothing_but_onnx_runtime(trained):
@@ -25,6 +30,22 @@ def test_a_mismatch_fails_the_export(trained):
     folder = trained.repository.folder("2")
     rows = pq.read_table(folder / "reference.parquet")
     assert check_export(folder / "model.onnx", rows, rows["score"].to_numpy()) < 1e-5
-    for wrong in (rows["score"].to_numpy() + 1e-4, np.full(len(rows), np.nan)):
-        with pytest.raises(StepError, match="differ"):
-            check_export(folder / "model.onnx", rows, wrong)
+    with pytest.raises(StepError, match=r"differ by 1.0e-04.*full precision"):
+        check_export(folder / "model.onnx", rows, rows["score"].to_numpy() + 1e-4)
+    with pytest.raises(StepError, match="training diverged"):
+        check_export(folder / "model.onnx", rows, np.full(len(rows), np.nan))
+
+
+def test_tf32_does_not_reach_the_check(trained, monkeypatch):
+    tf = import_tensorflow()
+    uses_tf32 = tf.config.experimental.tensor_float_32_execution_enabled
+    exact = Student.predict_proba
+
+    def as_on_ampere(student, features):
+        return exact(student, features) + (5e-5 if uses_tf32() else 0)
+
+    monkeypatch.setattr(Student, "predict_proba", as_on_ampere)
+    EXPORT.discard(trained.config, DAYS[1])
+    assert uses_tf32()
+    assert export(trained.config, DAYS[1]).result.largest_difference < 1e-5
+    assert uses_tf32()  # for the next day's training
