@@ -13,7 +13,7 @@ from labelmill.pipeline.workbench.latest import latest_day
 from labelmill_serving import InputError
 
 DEFAULT_CONFIG = Path("labelmill.yaml")
-HINT = re.compile(r"`labelmill ((\w+)[^`]*)`")
+HINT = re.compile(r"`labelmill (\w[^`]*)`")
 WITHOUT_CONFIG = {"demo"}
 SOME_DATE = "--date DATE"
 
