@@ -8,22 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
+from labelmill.integrations.cluster import Workers
+
 log = logging.getLogger(__name__)
 EVERY_SECONDS = 30.0
 
 
 class FileCheckpoint:
-    """`key` stands for the fit's inputs: a state that was saved for other inputs is ignored.
+    """`key` stands for the inputs of the `step`: a state that was saved for other inputs is ignored.
 
-    Several workers can resume only from one round, so each of them saves after `every_round`.
+    Each worker has a file of its own. They can resume only from one round, so several save after every round.
     """
 
-    def __init__(self, path: Path, key: str, every_round: bool = False) -> None:
-        self._path = path
+    def __init__(self, folder: Path, step: str, key: str, workers: Workers) -> None:
+        own = "" if workers.total == 1 else f".{workers.place}-of-{workers.total}"
+        self._path = folder / f"{step}{own}.checkpoint"
+        self._draft = folder / f"{step}{own}.checkpoint.draft"
+        self._step = step
         self._key = key
-        self._every_round = every_round
+        self._workers = workers
         self._saved_at = time.monotonic()
-        self._draft = path.with_name(f"{path.name}.draft")
 
     def load(self) -> Mapping[str, np.ndarray] | None:
         """Each array is read when it is asked for."""
@@ -37,12 +41,14 @@ class FileCheckpoint:
         return state
 
     def offer(self, state: Callable[[], dict[str, np.ndarray]]) -> None:
-        if self._every_round or time.monotonic() - self._saved_at >= EVERY_SECONDS:
+        if self._workers.total > 1 or time.monotonic() - self._saved_at >= EVERY_SECONDS:
             with self._draft.open("wb") as stream:
                 np.savez(stream, allow_pickle=False, key=self._key, **state())
             self._draft.replace(self._path)
             self._saved_at = time.monotonic()
 
     def clear(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self._draft.unlink(missing_ok=True)
+        """Remove this worker's files, and any that an attempt with another number of workers left."""
+        for path in list(self._path.parent.glob(f"{self._step}.*checkpoint*")):
+            if path in (self._path, self._draft) or f"-of-{self._workers.total}." not in path.name:
+                path.unlink(missing_ok=True)

@@ -74,21 +74,14 @@ def _produce(
     fit: Callable[[Job], Trained],
 ) -> Output[Trained]:
     """Every worker trains, and the first one stores the result."""
-    place, total = workers()
     encoder = encoded.result.encoder
-    name = f"{slot.name}.checkpoint" if total == 1 else f"{slot.name}.{place}-of-{total}.checkpoint"
-    checkpoint = FileCheckpoint(day_folder(config, date) / name, digest(key, encoder), every_round=total > 1)
+    checkpoint = FileCheckpoint(day_folder(config, date), slot.name, digest(key, encoder), workers())
 
     def work(folder: Path) -> Trained:
-        device = start_tensorflow()
-        if config.train.require_gpu and not device.startswith("GPU"):
-            raise InputError(
-                "train.require_gpu is set, and TensorFlow finds no GPU. "
-                "Check the node, its driver and that tensorflow[and-cuda] is installed, or unset the key."
-            )
+        device = start_tensorflow(config.train.require_gpu)
         return fit(Job(name=slot.command, device=device, encoded=encoded, folder=folder, checkpoint=checkpoint))
 
-    if place == 0:
+    if workers().place == 0:
         output = slot.produce(config, date, key, work, reusable=lambda trained: trained.fits(encoder))
         checkpoint.clear()
         return output
