@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from labelmill.config import Config
 from labelmill.pipeline.workbench.reading import DayRows
-from labelmill.steps.ingest.gold import read_new_gold
+from labelmill.steps.ingest.gold import read_new_gold, with_file
 from labelmill.store.calendar import StoredDay
 from labelmill.store.classes import ClassMap, moved
 from labelmill.store.day import with_labels
@@ -64,9 +64,7 @@ def _arrivals(config: Config, date: dt.date, stored: list[StoredDay], notes: lis
             continue
         labels = with_labels(file.labels, moved(file.labels["label"].to_numpy(), classes.places(file.classes)))
         labels = in_ledger_form(labels, purposes_of(config, labels["key"].to_numpy(), file.date), file.path)
-        if file.date in arrived:  # the file replaces what it held before, except for answers to the queue
-            entered = arrived[file.date]
-            unasked = np.isin(entered["purpose"].to_numpy(), [Purpose.SAMPLE, Purpose.ONE_CLASS])
-            labels = pa.concat_tables([entered.filter(~unasked | (entered["file"].to_numpy() != file.path)), labels])
+        if file.date in arrived:
+            labels = with_file(arrived[file.date], labels, file.path, notes=[])
         arrived[file.date] = labels
     return dict(sorted(arrived.items()))

@@ -7,7 +7,6 @@ import re
 from labelmill import tables
 from labelmill.config import Config
 from labelmill.config.inputs import Table, VoteTable
-from labelmill.steps.ingest.days import read_days
 from labelmill.steps.ingest.features import feature_inputs
 from labelmill.steps.ingest.inputs import Input
 from labelmill.steps.ingest.votes import vote_inputs
@@ -72,9 +71,7 @@ def _days_on_offer(config: Config, table: Table, today: dt.date) -> list[dt.date
     else:
         source = Input(config=config, table=table, date=today, keys=[table.id or config.data.id])
         if (table.sql or source.files) and source.date_column:
-            where = f"{source.name}, column {source.date_column!r}"
-            found = read_days(source.whole[source.date_column], where, today, "Write each row's day as YYYY-MM-DD.")
-            days = set(found.drop_null().unique().to_pylist())
+            days = set(source.days.drop_null().unique().to_pylist())
     return sorted((day for day in days if day <= today), reverse=True)
 
 

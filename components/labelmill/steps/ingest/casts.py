@@ -24,6 +24,15 @@ class Cast(NamedTuple):
     def take(self, places: np.ndarray) -> "Cast":
         return self._replace(labels=self.labels[places], soft=None if self.soft is None else self.soft[places])
 
+    @classmethod
+    def joined(cls, casts: list["Cast"]) -> "Cast":
+        """The votes of several, end to end."""
+        labels = np.concatenate([cast.labels for cast in casts])
+        if all(cast.soft is None for cast in casts):
+            return cls(labels)
+        soft = [np.full(len(cast.labels), np.nan, np.float32) if cast.soft is None else cast.soft for cast in casts]
+        return cls(labels, np.concatenate(soft))
+
 
 def read_spelled(cells: pa.ChunkedArray, vocabulary: Vocabulary, advice: str, place: Place) -> Cast:
     labels, by_position = decode(cells, vocabulary, place, "vote", advice)

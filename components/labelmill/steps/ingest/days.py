@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -26,13 +27,14 @@ def read_days(values: pa.ChunkedArray, where: str, latest: dt.date, advice: str,
     >>> read_days(pa.chunked_array([["13/01/2026 08:30", "01/02/2026", ""]]), "", NEVER, "").to_pylist()
     [datetime.date(2026, 1, 13), datetime.date(2026, 2, 1), None]
     """
-    if pa.types.is_timestamp(values.type):
-        values = pc.local_timestamp(values).cast(pa.date32(), safe=False)
-    texts = pc.replace_substring_regex(as_strings(values), TIME_OF_DAY, "")
-    if pc.any(is_epoch := pc.match_substring_regex(texts, EPOCH)).as_py():
-        seconds = pc.if_else(is_epoch, pc.utf8_slice_codeunits(texts, 0, 10), None).cast(pa.int64())
-        texts = pc.coalesce(_day_since_1970(seconds), texts)
-    encoded = texts.dictionary_encode()
+    return read_days_in_parts([values], where, latest, advice, past_only)
+
+
+def read_days_in_parts(
+    parts: Iterable[pa.ChunkedArray], where: str, latest: dt.date, advice: str, past_only: bool = False
+) -> pa.Array:
+    """As `read_days` of the parts joined. Only their distinct days are held as text."""
+    encoded = pa.chunked_array([_without_time(part).dictionary_encode() for part in parts]).combine_chunks()
     distinct = [text if category(text) else None for text in encoded.dictionary.to_pylist()]
     readings = {tuple(_date(text, style) if text else None for text in distinct) for style in DATE_STYLES}
     fitting = [dates for dates in readings if _count_after(dates, latest) == 0 and NEVER not in dates]
@@ -68,6 +70,16 @@ def read_moments(values: pa.ChunkedArray, where: str) -> np.ndarray:
     moments = np.where(np.isnan(moments), -np.inf, moments)
     moments[words] = np.array(seconds)[encoded.indices.to_numpy()]
     return moments
+
+
+def _without_time(values: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_timestamp(values.type):
+        values = pc.local_timestamp(values).cast(pa.date32(), safe=False)
+    texts = pc.replace_substring_regex(as_strings(values), TIME_OF_DAY, "")
+    if pc.any(is_epoch := pc.match_substring_regex(texts, EPOCH)).as_py():
+        seconds = pc.if_else(is_epoch, pc.utf8_slice_codeunits(texts, 0, 10), None).cast(pa.int64())
+        texts = pc.coalesce(_day_since_1970(seconds), texts)
+    return texts
 
 
 def _day_since_1970(seconds: pa.Array) -> pa.Array:

@@ -3,6 +3,7 @@
 import datetime as dt
 import difflib
 import logging
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from labelmill.steps.ingest.faults import Faults
 from labelmill.steps.ingest.inputs import Input
 from labelmill.store.calendar import StoredDay
 from labelmill.store.keys import keys_of, positions
+from labelmill.store.pieces import Pieces, places_of
+from labelmill.store.spill import Spill
 from labelmill.tables import ids
 from labelmill.tables.names import require_column
 from labelmill_serving import InputError
@@ -23,13 +26,17 @@ from labelmill_serving.columns import Kind, as_strings
 from labelmill_serving.columns.kinds import FALLBACK
 
 log = logging.getLogger(__name__)
+ID = " id"  # no table that has been read has a name that starts with a space
 
 
 class Features(NamedTuple):
-    ids: pa.Array
+    rows: Pieces  # in the table's order, with the ids under `ID`
     keys: np.ndarray
-    columns: dict[str, pa.Array]  # all but the id, in the order of `ids`
-    ignored: dict[str, pa.Array] = {}
+    columns: list[str]  # all but the id
+    ignored: list[str] = []
+
+    def id_at(self, row: int) -> str:
+        return str(self.rows.cell(ID, row))
 
 
 def feature_inputs(config: Config, date: dt.date, kinds: dict[str, Kind]) -> list[Input]:
@@ -48,7 +55,7 @@ def join_features(inputs: list[Input], known: list[str], faults: Faults) -> Feat
     first, *others = inputs
     features = _read(first, known, faults)
     for other in others:
-        features.columns.update(_joined(features, first, other, _read(other, known, faults), faults))
+        features = _joined(features, first, other, _read(other, known, faults), faults)
     return features
 
 
@@ -58,9 +65,10 @@ def read_features(config: Config, inputs: list[Input], earlier: list[StoredDay],
     named = config.columns.named() + config.report.slices
     known = named + _source_columns(config) + (earlier[-1].day.summary.columns if earlier else [])
     features = join_features(inputs, known, faults)
-    if features.ids[-1].as_py().lower() in ("total", "totals", "grand total", "sum"):
-        faults.notes.append(f"{file}: the last row's id is {features.ids[-1].as_py()!r}. If it is a sum, remove it.")
-    names = sorted(set(features.columns) - _not_features(config, inputs, list(features.columns)), key=tables.by_name)
+    last_id = features.id_at(len(features.keys) - 1)
+    if last_id.lower() in ("total", "totals", "grand total", "sum"):
+        faults.notes.append(f"{file}: the last row's id is {last_id!r}. If it is a sum, remove it.")
+    names = sorted(set(features.columns) - _not_features(config, inputs, features.columns), key=tables.by_name)
     if not set(names) - set(config.columns.ignore):
         raise InputError(f"{file} has no feature columns besides {config.data.id!r}. Add some.")
     # Later on, a declared column that goes missing is a broken schema, and validation's concern.
@@ -71,10 +79,7 @@ def read_features(config: Config, inputs: list[Input], earlier: list[StoredDay],
             + (f"Did you mean {close[0]!r}?" if close else "Remove it from the config.")
         )
     ignored = _for_rules_alone(config, inputs, [name for name in features.columns if name not in names])
-    return features._replace(
-        columns={name: features.columns[name] for name in names},
-        ignored={name: features.columns[name] for name in ignored},
-    )
+    return features._replace(columns=names, ignored=ignored)
 
 
 def keeps_ignored_columns(config: Config) -> bool:
@@ -84,10 +89,11 @@ def keeps_ignored_columns(config: Config) -> bool:
 
 
 def other_days_keys(first: Input) -> np.ndarray:
-    """The ids in a table of many days, whichever day they are on."""
+    """The ids in a table of many days, whichever day they are on, as sorted keys."""
     if not first.date_column:
         return np.empty(0, np.uint64)
-    return keys_of(ids.spell(first.whole[_id_column(first, first.whole)]))
+    parts = first.whole.parts(_id_column(first, first.whole.outline()))
+    return np.sort(np.concatenate([keys_of(ids.spell(part)) for part in parts]))
 
 
 def _dropped(config: Config) -> list[str]:
@@ -99,7 +105,7 @@ def _not_features(config: Config, inputs: list[Input], columns: list[str]) -> se
     # A feature may share its name with a rule in another file, and the day's own column may be a time.
     unless_declared = {name for name in columns if config.is_retired_column(name)}
     unless_declared |= {source.date_column for source in inputs if source.date_column}
-    never = {*_dropped(config), *_source_columns(config), *_answers(config, columns)}
+    never = {*_dropped(config), *_source_columns(config), *answer_columns(config, columns)}
     return never | (unless_declared - set(config.columns.kinds()))
 
 
@@ -107,7 +113,7 @@ def _for_rules_alone(config: Config, inputs: list[Input], not_features: list[str
     """The ignored columns and the day's own. Gold is never among them, so that no rule can copy it."""
     if not keeps_ignored_columns(config):
         return []
-    readable = {*_dropped(config), *(source.date_column for source in inputs)} - _answers(config, not_features)
+    readable = {*_dropped(config), *(source.date_column for source in inputs)} - answer_columns(config, not_features)
     return sorted((name for name in not_features if name in readable), key=tables.by_name)
 
 
@@ -116,7 +122,7 @@ def _source_columns(config: Config) -> list[str]:
     return config.data.sources if config.data.vote_tables else []
 
 
-def _answers(config: Config, columns: list[str]) -> set[str]:
+def answer_columns(config: Config, columns: list[str]) -> set[str]:
     """The columns that a table of votes or the gold takes from the same file."""
     data = config.data
     shared = [table for table in data.vote_tables if data.holds_features(table)]
@@ -134,23 +140,24 @@ def _id_column(source: Input, table: pa.Table) -> str:
 def _read(source: Input, known: list[str], faults: Faults) -> Features:
     assert isinstance(source.table, FeatureTable)
     source.check_days(faults)
-    table = tables.respell(tables.without_index(source.rows.table, [*source.keys, *known]), known)
-    if not table.num_rows:
+    rows = source.tidy_rows(known, keep=[*source.keys, *known])
+    if not len(rows):
         raise InputError(f"{source.name} is empty: it has a header and no rows. Write the file again.")
-    id_column = _id_column(source, table)
-    names = [require_column(table, source.name, "feature", name) for name in source.table.columns]
-    row_ids = ids.read_ids(table, id_column, source.name)
-    # Arrow joins a column's chunks for every `take`, unless that is done once.
-    columns = {name: table[name].combine_chunks() for name in names or table.column_names if name != id_column}
-    features = Features(row_ids, keys_of(row_ids), columns)
+    outline = rows.outline()
+    id_column = _id_column(source, outline)
+    names = [require_column(outline, source.name, "feature", name) for name in source.table.columns]
+    columns = [name for name in dict.fromkeys(names or rows.names) if name != id_column]
+    row_ids = Pieces.of((pa.table({ID: part}) for part in source.ids_in(rows, id_column)), rows.spill, rows.sizes)
+    keys = np.concatenate([keys_of(part) for part in row_ids.parts(ID)])
+    features = Features(row_ids.beside(rows.select(columns)), keys, columns)
     data = source.config.data
     if any(votes.is_long and votes.origin == source.table.origin for votes in data.vote_tables):
         return _one_row_for_each_id(features, source)
-    if repeat := ids.first_repeat(features.keys):
-        first, second = source.rows.numbers[list(repeat)]
+    if repeat := ids.first_repeat(keys):
+        first, second = map(source.number, repeat)
         many_days = "" if source.date_column else " If the table holds many days, name their column in data.date."
         raise InputError(
-            f"{source.name}, column {id_column!r}: duplicate id {row_ids[repeat[0]].as_py()!r}, "
+            f"{source.name}, column {id_column!r}: duplicate id {features.id_at(repeat[0])!r}, "
             f"on rows {first} and {second}. Keep one row for each id in a day.{many_days}"
         )
     return features
@@ -158,49 +165,68 @@ def _read(source: Input, known: list[str], faults: Faults) -> Features:
 
 def _one_row_for_each_id(features: Features, source: Input) -> Features:
     """A crowd tool's export repeats a task's features beside each of its answers."""
-    _, first, which = np.unique(features.keys, return_index=True, return_inverse=True)
-    not_features = _not_features(source.config, [source], list(features.columns))
-    for name, values in features.columns.items():
-        row = -1 if name in not_features else _first_difference(values, values.take(first[which]))
-        if row >= 0:
+    order = np.argsort(features.keys, kind="stable")
+    keys = features.keys[order]
+    is_first = np.append(True, keys[1:] != keys[:-1])
+    not_features = _not_features(source.config, [source], features.columns)
+    differing: dict[str, list[int]] = {name: [] for name in features.columns if name not in not_features}
+
+    def firsts() -> Iterator[pa.Table]:
+        """The first row that differs from its id's first is also the first that differs from its id's last."""
+        rows = features.rows
+        last = None
+        for span, batch in zip(rows.spans, rows.moved(places_of(order, len(order)), rows.sizes), strict=True):
+            with_last = pa.concat_tables([batch.slice(0, 1) if last is None else last, batch])
+            for name, found in differing.items():
+                texts = as_strings(with_last[name])
+                differs = pc.not_equal(texts[1:], texts[:-1]).to_numpy(zero_copy_only=False) & ~is_first[span]
+                found += np.sort(order[span][differs])[:1].tolist()
+            last = batch.slice(len(batch) - 1)
+            yield batch.filter(is_first[span])
+
+    kept = Pieces.of(firsts(), Spill(features.rows.spill.folder))
+    for name, found in differing.items():
+        if found:
             raise InputError(
-                f"{source.name}, column {name!r}, row {source.rows.numbers[row]}: the value differs from that on "
-                f"another row of id {features.ids[row].as_py()!r}. List only the task's own columns, as in "
+                f"{source.name}, column {name!r}, row {source.number(min(found))}: the value differs from that on "
+                f"another row of id {features.id_at(min(found))!r}. List only the task's own columns, as in "
                 "features: {path: ..., columns: [text]}."
             )
-    columns = {name: values.take(first) for name, values in features.columns.items()}
-    return Features(features.ids.take(first), features.keys[first], columns)
+    return Features(kept, keys[is_first], features.columns)
 
 
-def _joined(features: Features, first: Input, other: Input, more: Features, faults: Faults) -> dict[str, pa.Array]:
-    """The further table's columns, for the first table's rows."""
-    order = np.argsort(more.keys)
-    found = positions(features.keys, more.keys[order])
-    absent = np.flatnonzero(found < 0)
-    if len(absent) == len(found):
+def _joined(features: Features, first: Input, other: Input, more: Features, faults: Faults) -> Features:
+    """With the further table's columns, for the first table's rows."""
+    order = np.argsort(features.keys)
+    found = positions(more.keys, features.keys[order])
+    places = np.where(found < 0, -1, order[found])  # of the further table's rows in the first
+    is_present = places_of(places, len(order)) >= 0
+    absent = np.flatnonzero(~is_present)
+    if len(absent) == len(order):
         raise InputError(
-            f"{other.name} has none of the ids of {first.name}: it has {more.ids[0].as_py()!r}, and that has "
-            f"{features.ids[0].as_py()!r}. Name its id column, as in {{path: ..., id: ...}}. Ids must match as text."
+            f"{other.name} has none of the ids of {first.name}: it has {more.id_at(0)!r}, and that has "
+            f"{features.id_at(0)!r}. Name its id column, as in {{path: ..., id: ...}}. Ids must match as text."
         )
     if len(absent):
         faults.notes.append(
-            f"{other.name} lacks {len(absent)} of the day's {len(found)} ids, such as "
-            f"{features.ids[absent[0]].as_py()!r}. Its columns are empty on those rows."
+            f"{other.name} lacks {len(absent)} of the day's {len(order)} ids, such as "
+            f"{features.id_at(absent[0])!r}. Its columns are empty on those rows."
         )
-    if unused := len(order) - len(found) + len(absent):
+    if unused := int((places < 0).sum()):
         log.info("ingest: %d rows of %s are not used, as %s lacks their ids", unused, other.name, first.name)
-    rows = pa.array(order[found], mask=found < 0)
-    columns = {name: values.take(rows) for name, values in more.columns.items()}
-    not_features = _not_features(other.config, [first, other], list(columns))
-    for name in sorted(set(columns) & set(features.columns)):
-        values = columns.pop(name).filter(found >= 0)
-        if name not in not_features and _first_difference(values, features.columns[name].filter(found >= 0)) >= 0:
+    rows = features.rows
+    joined = Pieces.of(more.rows.moved(places, rows.sizes), rows.spill, rows.sizes)
+    shared = set(more.columns) & set(features.columns)
+    for name in sorted(shared - _not_features(other.config, [first, other], more.columns)):
+        parts = zip(rows.spans, joined.parts(name), rows.parts(name), strict=True)
+        if any(_differ(theirs.filter(is_present[span]), own.filter(is_present[span])) for span, theirs, own in parts):
             raise InputError(
                 f"{other.name} has a column {name!r}, and an earlier table of data.features has it with other values. "
                 "Rename one, or list the columns to take, as in {path: ..., columns: [a, b]}."
             )
-    return columns
+    new = [name for name in more.columns if name not in shared]
+    return Features(rows.beside(joined.select(new)), features.keys, features.columns + new)
 
 
-def _first_difference(values: pa.Array, others: pa.Array) -> int:
-    return pc.index(pc.not_equal(as_strings(values), as_strings(others)), True).as_py()
+def _differ(values: pa.ChunkedArray, others: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.not_equal(as_strings(values), as_strings(others))).as_py())

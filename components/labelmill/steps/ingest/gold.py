@@ -18,7 +18,7 @@ from labelmill.errors import UnreachableError
 from labelmill.steps.ingest import rereading
 from labelmill.steps.ingest.classes import is_plausible, only_class
 from labelmill.steps.ingest.inputs import Input, checksum_of
-from labelmill.steps.ingest.labels import holds_many_days, read_gold
+from labelmill.steps.ingest.labels import gold_columns, holds_many_days, read_gold
 from labelmill.store.classes import ClassMap
 from labelmill.store.day import GOLD_SCHEMA, Tally, with_labels
 from labelmill.store.fingerprints import digest, fingerprint
@@ -117,9 +117,13 @@ def _read_if_new(source: Input, data: Data, content: str) -> list[GoldFile]:
     entry = ARRIVALS.cached(source.config, source.date, key)
     if entry and not entry.result.error:
         return []
-    labels, by_position = read_gold(source.whole, source.name, data, source.date)
+    labels, by_position = read_gold(_table(source), source.name, data, source.date)
     source.check_unchanged()
     return [GoldFile(source.date, source.place, key, labels, data.classes, by_position, content)]
+
+
+def _table(source: Input) -> pa.Table:
+    return source.whole.outline(gold_columns(source.config.data, source.whole.names))
 
 
 def _key(source: Input, data: Data) -> str:
@@ -131,7 +135,7 @@ def _key(source: Input, data: Data) -> str:
 def _read_many_days(source: Input) -> list[GoldFile]:
     """A label counts as having arrived on its row's day, so later days' labels wait. One with no day arrives now."""
     classes = source.config.data.classes
-    labels, by_position = read_gold(source.whole, source.name, source.config.data, source.date)
+    labels, by_position = read_gold(_table(source), source.name, source.config.data, source.date)
     source.check_unchanged()
     path = source.place
     arrived = labels["date"].fill_null(source.date)
@@ -139,7 +143,7 @@ def _read_many_days(source: Input) -> list[GoldFile]:
     for date in sorted(day for day in arrived.unique().to_pylist() if day <= source.date):
         own = labels.filter(pc.equal(arrived, date))
         # A day's positions keep the classes that they first stood for, for as long as they are unchanged.
-        key = fingerprint(path, checksum_of(own), *([] if by_position else classes))
+        key = fingerprint(path, checksum_of([own]), *([] if by_position else classes))
         if not ARRIVALS.cached(source.config, date, key):
             files.append(GoldFile(date, path, key, own, classes, by_position))
     return files
@@ -155,7 +159,7 @@ def _enter(config: Config, date: dt.date, file: GoldFile, votes: Tally) -> None:
         if file.by_position and file.classes != config.data.classes:
             notes.append(rereading.note(config, file.date, f"The labels in {file.path}", file.classes))
         if not file.error:
-            labels = _replace(labels, _with_purposes(config, file, votes, notes), file.path, notes)
+            labels = with_file(labels, _with_purposes(config, file, votes, notes), file.path, notes)
         pq.write_table(labels, folder / LABELS_FILE)
         return Arrival(
             tally=Tally.of(labels["label"].to_numpy()),
@@ -213,7 +217,7 @@ def _is_one_class(config: Config, date: dt.date, tally: Tally, votes: Tally) -> 
     return not is_plausible(pooled, votes if votes.total else Tally.of(np.arange(classes.count)))
 
 
-def _replace(entered: pa.Table, labels: pa.Table, path: str, notes: list[str]) -> pa.Table:
+def with_file(entered: pa.Table, labels: pa.Table, path: str, notes: list[str]) -> pa.Table:
     """A file's labels replace those that it held before. Answers to the queue stay, and so do other files' labels."""
     spellings = [file for file in entered["file"].unique().to_pylist() if file and tables.redact(file) == path]
     was_in_file = pc.is_in(entered["file"], pa.array(spellings, pa.string())).to_numpy()

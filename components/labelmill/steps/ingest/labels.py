@@ -44,6 +44,15 @@ def read_gold(table: pa.Table, file: str, data: Data, date: dt.date) -> GoldRead
     return GoldRead(every_row.filter(labels >= 0), by_position)
 
 
+def gold_columns(data: Data, names: list[str]) -> list[str]:
+    """Those of a table's columns that `read_gold` may read. The table may hold the features too."""
+    gold = data.gold_table
+    assert gold is not None
+    wanted = [gold.id, data.id, "id", gold.label, "label", gold.date, data.date, "date"]
+    folded = {name.casefold() for name in wanted if name}
+    return [name for name in names if name.casefold() in folded]
+
+
 def _advice(data: Data, gold: GoldTable) -> str:
     if data.classes:
         meanings = (gold.values or VoteValues()).vocabulary(data.classes).meanings

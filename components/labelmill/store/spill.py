@@ -1,0 +1,86 @@
+"""Tables that a step sets aside while it works: the first few in memory, and the rest on the store's disk."""
+
+import mmap
+import tempfile
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from labelmill.config import Config
+from labelmill.store.slots import DAYS
+
+HELD_BYTES = 64 << 20
+
+
+class Spill:
+    """Its file has no name, so the disk is freed when its last table is dropped, or if the process is killed.
+
+    With no `folder`, every table is held.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._held = 0
+
+    @classmethod
+    def in_store(cls, config: Config) -> "Spill":
+        return cls(config.store_path / DAYS / config.name)
+
+    def put(self, table: pa.Table) -> "Spilled":
+        """`table` should not be a slice, since holding it would hold all that it was cut from."""
+        self._held += table.get_total_buffer_size()
+        return _Held(table) if self._held <= HELD_BYTES else self.write(table)
+
+    def write(self, table: pa.Table) -> "Spilled":
+        if self.folder is None:
+            return _Held(table)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        end = self._file.tell()
+        start = self._file.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
+        size = self._file.write(sink.getvalue())
+        self._file.flush()
+        return _Written(self, start, size)
+
+    def read(self, start: int, size: int, columns: Sequence[int] | None) -> pa.Table:
+        """Only the wanted columns' pages are touched. They are copied, so that nothing stays mapped."""
+        mapped = mmap.mmap(self._file.fileno(), size, offset=start, access=mmap.ACCESS_READ)
+        table = pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
+        table = table if columns is None else table.select(columns)
+        copies = [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
+        return pa.table(copies, schema=table.schema)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        assert self.folder is not None
+        self.folder.mkdir(parents=True, exist_ok=True)
+        file = tempfile.TemporaryFile(dir=self.folder, prefix=".spill-")  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    table: pa.Table
+
+    def read(self, columns: Sequence[int] | None = None) -> pa.Table:
+        return self.table if columns is None else self.table.select(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class _Written:
+    spill: Spill
+    start: int
+    size: int
+
+    def read(self, columns: Sequence[int] | None = None) -> pa.Table:
+        return self.spill.read(self.start, self.size, columns)
+
+
+Spilled = _Held | _Written
