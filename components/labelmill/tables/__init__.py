@@ -13,7 +13,7 @@ from labelmill.config.schema import ROW_NUMBER
 from labelmill.tables.files import open_file
 from labelmill.tables.finding import locate
 from labelmill.tables.names import by_name, find_column, respell, without_index
-from labelmill.tables.reading import read_batches, read_table
+from labelmill.tables.reading import read_batches, read_table, stream_table
 from labelmill.tables.typed import as_read, stack
 from labelmill.tables.urls import redact
 
@@ -29,5 +29,6 @@ __all__ = [
     "redact",
     "respell",
     "stack",
+    "stream_table",
     "without_index",
 ]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import itertools
+import operator
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -13,13 +14,14 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from labelmill.errors import UnreachableError, need_extras
+from labelmill.tables.batches import alike, in_batches
 from labelmill.tables.names import header
 from labelmill_serving import InputError
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, CursorResult, Engine
 
-BATCH_ROWS = 65_536
+CELL_SIZE = 8  # what a number or a date counts for in a batch's size
 OTHER_PARAMETER = re.compile(r"(?<![:\w$\\]):(?!(next_)?date\b)[\w$]+(?![:\w$])")
 
 
@@ -38,11 +40,13 @@ class Query:
             return result.first() is not None
 
     def batches(self) -> Iterator[pa.Table]:
-        """There is always a first batch, though it may be empty."""
+        """All batches have the same types, which any row may decide. There is a first, though it may be empty."""
+        return alike(self._fetch())
+
+    def _fetch(self) -> Iterator[pa.Table]:
         with self._result() as result:
             names = header(list(result.keys()), self.name)
-            parts = result.partitions(BATCH_ROWS)
-            for rows in itertools.chain([next(parts, [])], parts):
+            for rows in in_batches(result, size=_size):
                 columns = list(zip(*rows, strict=True)) or [()] * len(result.keys())
                 yield pa.table({name: _array(columns[position]) for position, name in names.items()})
 
@@ -118,6 +122,10 @@ def _cause(error: Exception, url: "URL") -> str:
     for part in sorted(map(str, filter(None, parts)), key=len, reverse=True):
         text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", text)
     return text[:400].rstrip(".")
+
+
+def _size(row: Sequence[Any]) -> int:
+    return CELL_SIZE * len(row) + sum(map(operator.length_hint, row))
 
 
 def _array(values: Sequence[Any]) -> pa.Array:

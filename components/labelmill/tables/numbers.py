@@ -1,10 +1,14 @@
 """Decimal commas and thousands separators. 1,234 could be either, so it takes other numbers to tell."""
 
-from collections.abc import Collection, Mapping, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labelmill.tables.batches import spooled
 from labelmill_serving import InputError
 from labelmill_serving.columns import as_texts
 
@@ -38,60 +42,121 @@ class NumberReader:
 
     def read(self, table: pa.Table, guessable: Collection[str], typed: bool) -> pa.Table:
         """Columns of unknown kind count only if `guessable`, and in a `typed` format only if they have no strays."""
-        columns = dict(zip(table.column_names, table.columns, strict=True))
-        stray_shares = {}  # the share of stray values that each column of numbers may hold
-        for name, values in columns.items():
-            if values.type != pa.large_string() or name.casefold() in self._keys:
+        shares = self._stray_shares(table, guessable, typed)
+        return _rewrite(table, self._choose_marks([table], shares))
+
+    def read_batches(self, batches: Iterator[pa.Table], guessable: Collection[str], typed: bool) -> Iterator[pa.Table]:
+        """As `read` of the batches joined. The last may show the mark, so none is rewritten until all have come."""
+        for first in batches:
+            shares = self._stray_shares(first, guessable, typed)
+            if not shares:
+                yield first
+                continue
+            with spooled(itertools.chain([first], batches)) as spool:
+                marks = self._choose_marks(spool, shares)
+                yield from (_rewrite(table, marks) for table in spool)
+
+    def _stray_shares(self, table: pa.Table, guessable: Collection[str], typed: bool) -> dict[str, float]:
+        """The share of stray values that each column of numbers may hold. It is empty if none may be rewritten."""
+        shares = {}
+        for name, stored in zip(table.column_names, table.schema.types, strict=True):
+            if stored != pa.large_string() or name.casefold() in self._keys:
                 continue
             if self._kind(name) == "numeric":
-                stray_shares[name] = 1.0
+                shares[name] = 1.0
             elif self._kind(name) is None and name in guessable:
-                stray_shares[name] = 0.0 if typed else MAX_STRAY_SHARE
-        rewritable = {name for name in stray_shares if self._guess or self._kind(name)}
-        if not rewritable:
-            return table
-        with_commas = {name for name, share in stray_shares.items() if _may_have_commas(columns[name], share)}
+                shares[name] = 0.0 if typed else MAX_STRAY_SHARE
+        return shares if self._guess or any(map(self._kind, shares)) else {}
+
+    def _choose_marks(self, batches: Iterable[pa.Table], shares: Mapping[str, float]) -> dict[str, str]:
+        """The decimal mark of each column to rewrite. The batches are gone through more than once."""
+        with_commas = _with_commas(batches, shares)
         if not with_commas and "," not in self._marks.values():
-            return table
-        possible_marks = {}
-        for name, share in stray_shares.items():
-            if name in with_commas or _holds(columns[name], "."):
-                possible_marks[name] = _possible_marks(columns[name], share)
-        self._marks |= {name: marks[0] for name, marks in possible_marks.items() if len(marks) == 1}
+            return {}
+        separated = with_commas | _holding(batches, shares, ".")
+        tallies = {name: _Tally() for name in shares if name in separated}
+        for table in batches:
+            for name, tally in tallies.items():
+                tally.add(table[name])
+        possible = {name: tally.possible_marks(shares[name]) for name, tally in tallies.items()}
+        self._marks |= {name: marks[0] for name, marks in possible.items() if len(marks) == 1}
         marks_in_file = set(self._marks.values())
-        for name, marks in possible_marks.items():
-            if marks and name in rewritable:
-                mark = self._marks.get(name) or self._infer_mark(name, columns[name], marks_in_file)
-                if mark:
-                    columns[name] = _normalize(columns[name], mark)
-        return pa.table(columns)
+        chosen = {}
+        for name, tally in tallies.items():
+            if possible[name] and (self._guess or self._kind(name)):
+                chosen[name] = self._marks.get(name) or self._infer_mark(name, tally, marks_in_file)
+        return {name: mark for name, mark in chosen.items() if mark}
 
     def _kind(self, name: str) -> str | None:
         return self._kinds.get(name) or self._kinds.get(name.casefold())
 
-    def _infer_mark(self, name: str, values: pa.ChunkedArray, marks_in_file: set[str]) -> str | None:
+    def _infer_mark(self, name: str, tally: "_Tally", marks_in_file: set[str]) -> str | None:
         """The decimal mark of a column that fits both, judging by the other columns. None leaves it as it is."""
-        texts = as_texts(values)
-        separated = texts.filter(pc.and_(_fits(texts, ","), pc.match_substring_regex(texts, "[.,]")))
-        has_commas = _holds(separated, ",")
-        if has_commas and len(marks_in_file) == 1:
+        if tally.has_commas and len(marks_in_file) == 1:
             return min(marks_in_file)
-        if not len(separated) or (not has_commas and marks_in_file != {","}):
+        if not tally.example or (not tally.has_commas and marks_in_file != {","}):
             return None
         # Even where the file's other columns have decimal commas, 1.234 is too common a decimal to read as 1234.
         raise InputError(
-            f"{self._file}, column {name!r}: {separated[0].as_py()!r} is ambiguous, since its separator could mark "
+            f"{self._file}, column {name!r}: {tally.example!r} is ambiguous, since its separator could mark "
             "decimals or thousands. Save numbers with a decimal point and no thousands separator. "
             "If the column does not hold numbers, declare it under columns.categorical or columns.text."
         )
 
 
-def _may_have_commas(values: pa.ChunkedArray, stray_share: float) -> bool:
-    """A quick look, which spares texts the full one."""
-    if not _holds(values, ","):
-        return False
-    sample = as_texts(values[:SAMPLE_VALUES])
-    return stray_share == 1 or bool(pc.any(pc.or_(_fits(sample, ","), _fits(sample, "."))).as_py())
+@dataclass
+class _Tally:
+    """What a column's values have shown of its decimal mark."""
+
+    values: int = 0  # that are not empty
+    strays: int = 0  # that are no number under either mark
+    fitting: Counter[str] = field(default_factory=Counter)  # by mark
+    has_lists: bool = False
+    example: str = ""  # the first number with a separator that fits a decimal comma
+    has_commas: bool = False  # whether any such number has a comma
+
+    def add(self, values: pa.ChunkedArray) -> None:
+        texts = as_texts(values)
+        texts = texts.filter(pc.not_equal(texts, ""))
+        fits = {mark: _fits(texts, mark) for mark in PATTERNS}
+        strays = texts.filter(pc.invert(pc.or_(*fits.values())))
+        self.values += len(texts)
+        self.strays += len(strays)
+        self.fitting.update({mark: fits[mark].true_count for mark in PATTERNS})
+        self.has_lists |= len(strays) > 0 and pc.match_substring_regex(strays, LIST).true_count > 0
+        if self.fitting[","] == self.fitting["."]:  # or else the column is not ambiguous
+            separated = texts.filter(pc.and_(fits[","], pc.match_substring_regex(texts, "[.,]")))
+            self.example = self.example or "".join(separated[:1].to_pylist())
+            self.has_commas |= _holds(separated, ",")
+
+    def possible_marks(self, stray_share: float) -> list[str]:
+        """The decimal marks that fit all of the numbers. There are none if it is not a column of numbers."""
+        if self.strays > stray_share * self.values or (stray_share < 1 and self.has_lists):
+            return []
+        return [mark for mark in PATTERNS if self.fitting[mark] == self.values - self.strays]
+
+
+def _with_commas(batches: Iterable[pa.Table], shares: Mapping[str, float]) -> set[str]:
+    """The columns that may hold numbers with commas. A look at their first values spares texts the full one."""
+    names = _holding(batches, shares, ",")
+    found = {name for name in names if shares[name] == 1}
+    remaining = SAMPLE_VALUES
+    for table in batches:
+        for name in names - found:
+            sample = as_texts(table[name][:remaining])
+            if pc.or_(_fits(sample, ","), _fits(sample, ".")).true_count:
+                found.add(name)
+        remaining -= len(table)
+        if remaining <= 0:
+            break
+    return found
+
+
+def _holding(batches: Iterable[pa.Table], names: Collection[str], character: str) -> set[str]:
+    found: set[str] = set()
+    for table in batches:
+        found |= {name for name in names if name not in found and _holds(table[name], character)}
+    return found
 
 
 def _holds(values: pa.ChunkedArray, character: str) -> bool:
@@ -102,17 +167,11 @@ def _fits(texts: pa.Array, mark: str) -> pa.Array:
     return pc.match_substring_regex(texts, PATTERNS[mark])
 
 
-def _possible_marks(values: pa.ChunkedArray, stray_share: float) -> list[str]:
-    """The decimal marks that fit all of a column's numbers. There are none if it is not a column of numbers."""
-    texts = as_texts(values)
-    texts = texts.filter(pc.not_equal(texts, ""))
-    fits = {mark: _fits(texts, mark) for mark in PATTERNS}
-    strays = texts.filter(pc.invert(pc.or_(*fits.values())))
-    if len(strays) > stray_share * len(texts):
-        return []
-    if stray_share < 1 and pc.match_substring_regex(strays, LIST).true_count:
-        return []
-    return [mark for mark in PATTERNS if fits[mark].true_count == len(texts) - len(strays)]
+def _rewrite(table: pa.Table, marks: Mapping[str, str]) -> pa.Table:
+    if not marks:
+        return table
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    return pa.table(columns | {name: _normalize(columns[name], mark) for name, mark in marks.items()})
 
 
 def _normalize(values: pa.ChunkedArray, mark: str) -> pa.Array:

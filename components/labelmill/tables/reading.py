@@ -1,7 +1,8 @@
 """Tells the formats apart, and joins files into one table."""
 
+import itertools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from labelmill.config.schema import ROW_NUMBER
 from labelmill.tables import formats
+from labelmill.tables.batches import alike
 from labelmill.tables.files import Located, as_located, base_name, unpacked
 from labelmill.tables.numbers import NumberReader
 from labelmill.tables.records import BATCH_ROWS, read_json
@@ -46,32 +48,37 @@ def read_table(
         keys: Names that the id column may have, as in `read_batches`.
         encoding: As in `read_batches`.
         kinds: As in `read_batches`.
-        guess_numbers: As in `read_batches`, though here a file's numbers are judged on all of its rows.
+        guess_numbers: As in `read_batches`.
 
     Example:
         >>> read_table(["part-0.csv", "part-1.csv"], ["id"]).to_pydict()  # doctest: +SKIP
         {'id': ['007', '008'], 'age': ['30', '41']}
     """
-    files = []
-    tables: list[pa.Table] = []
-    for position, name in enumerate(names):
-        file = _File(as_located(name), keys, encoding, kinds or {})
-        try:
-            table = stack(file.batches())
-        except EmptyError:
-            all_empty = position == len(names) - 1 and not tables
-            if all_empty or not is_shard(base_name(file.name.address)):
-                raise
-            log.info(EMPTY_SHARD, file.name)
-            continue
-        numbers = NumberReader(file.name, keys, file.kinds, guess_numbers)
-        files.append(file)
-        tables.append(numbers.read(table, file.stored_columns, file.typed))
-    _check_same_columns(files)
-    table = stack(_without_null_objects(tables, files))
-    if ROW_NUMBER in keys and (len(tables) > 1 or ROW_NUMBER not in table.column_names):
-        table = _number_rows(table.select([name for name in table.column_names if name != ROW_NUMBER]), rows_before=0)
-    return table
+    return stack(stream_table(names, keys, encoding=encoding, kinds=kinds, guess_numbers=guess_numbers))
+
+
+def stream_table(
+    names: list[str],
+    keys: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    guess_numbers: bool = True,
+) -> Iterator[pa.Table]:
+    """The rows of `read_table`, with its arguments, values and errors, a bounded number at a time.
+
+    All batches have the same columns and types. There is a first, though it may be empty.
+
+    Example:
+        >>> sum(len(batch) for batch in stream_table(["part-0.csv", "part-1.csv"], ["id"]))  # doctest: +SKIP
+        2
+    """
+    files = [_File(as_located(name), keys, encoding, kinds or {}, guess_numbers) for name in names]
+    batches = _without_empty_shards(files)
+    if len(files) > 1:
+        # An object that is null throughout one file is not a column of its own, if another file gives it fields.
+        batches = alike(batches, is_optional=lambda name: any(name in file.objects for file in files))
+    yield from _numbered(batches, keys, afresh=len(files) > 1)
 
 
 def read_batches(
@@ -82,8 +89,9 @@ def read_batches(
     kinds: Mapping[str, str] | None = None,
     guess_numbers: bool = True,
 ) -> Iterator[pa.Table]:
-    """A file's rows, a bounded number at a time, always with the same columns.
+    """A file's rows, a bounded number at a time, always with the same columns and types.
 
+    The values and errors are those of `read_table`, so a text file is read to its end before its first batch comes.
     There is a first batch, though it may be empty, unless the file is an empty shard that `locate` found among others.
 
     Args:
@@ -100,16 +108,9 @@ def read_batches(
         >>> sum(len(batch) for batch in read_batches("features.csv", ["id"]))  # doctest: +SKIP
         1000
     """
-    file = _File(as_located(name), keys, encoding, kinds or {})
-    numbers = NumberReader(file.name, keys, file.kinds, guess_numbers)
-    rows_before = 0
+    file = _File(as_located(name), keys, encoding, kinds or {}, guess_numbers)
     try:
-        for table in file.batches():
-            table = numbers.read(table, file.stored_columns, file.typed)
-            if ROW_NUMBER in keys and ROW_NUMBER not in table.column_names:
-                table = _number_rows(table, rows_before)
-            rows_before += len(table)
-            yield table
+        yield from _numbered(file.batches(), keys, afresh=False)
     except EmptyError:
         if not file.name.may_be_empty:
             raise
@@ -124,19 +125,29 @@ class _File:
     keys: Sequence[str]
     encoding: str | None
     kinds: Mapping[str, str]
+    guess_numbers: bool
     typed: bool = False  # whether its format tells numbers from strings
     stored_columns: set[str] = field(default_factory=set)  # with structs whole, and no partitions
+    objects: set[str] = field(default_factory=set)  # the structs, at any depth, whose fields became columns
 
     def batches(self) -> Iterator[pa.Table]:
-        rows_before = 0
         with unpacked(self.name) as path:
-            for table in self._parse(path):
-                self.stored_columns = set(table.column_names)
-                if self.typed:
-                    table = as_read(table, self.keys, self.kinds, self.name)
-                _check_cells(table, self.name, rows_before)
-                rows_before += len(table)
-                yield _with_partitions(table, self.name.partitions)
+            batches = self._as_written(path)
+            first = next(batches)
+            for name in set(first.column_names) - self.stored_columns:
+                self.objects.update(name[:position] for position, character in enumerate(name) if character == ".")
+            numbers = NumberReader(self.name, self.keys, self.kinds, self.guess_numbers)
+            yield from numbers.read_batches(itertools.chain([first], batches), self.stored_columns, self.typed)
+
+    def _as_written(self, path: Path) -> Iterator[pa.Table]:
+        rows_before = 0
+        for table in self._parse(path):
+            self.stored_columns = set(table.column_names)
+            if self.typed:
+                table = as_read(table, self.keys, self.kinds, self.name)
+            _check_cells(table, self.name, rows_before)
+            rows_before += len(table)
+            yield _with_partitions(table, self.name.partitions)
         if not self.typed:
             _warn_of_totals(table, self.name)
 
@@ -175,6 +186,21 @@ class _File:
             yield table.slice(first, BATCH_ROWS)
 
 
+def _without_empty_shards(files: list[_File]) -> Iterator[pa.Table]:
+    filled: list[_File] = []
+    for file in files:
+        try:
+            yield from file.batches()
+        except EmptyError:
+            all_empty = file is files[-1] and not filled
+            if all_empty or not is_shard(base_name(file.name.address)):
+                raise
+            log.info(EMPTY_SHARD, file.name)
+        else:
+            filled.append(file)
+    _check_same_columns(filled)
+
+
 def _with_partitions(table: pa.Table, partitions: Mapping[str, str | None]) -> pa.Table:
     """A column that the file holds itself stands."""
     own = {name.casefold() for name in table.column_names}
@@ -184,9 +210,15 @@ def _with_partitions(table: pa.Table, partitions: Mapping[str, str | None]) -> p
     return table
 
 
-def _number_rows(table: pa.Table, rows_before: int) -> pa.Table:
-    first = rows_before + 1
-    return table.append_column(ROW_NUMBER, pa.array(np.arange(first, first + len(table))))
+def _numbered(batches: Iterable[pa.Table], keys: Sequence[str], afresh: bool) -> Iterator[pa.Table]:
+    """A file's own `ROW_NUMBER` stands, unless the rows are to be numbered `afresh`."""
+    first = 1
+    for table in batches:
+        if ROW_NUMBER in keys and (afresh or ROW_NUMBER not in table.column_names):
+            table = table.select([name for name in table.column_names if name != ROW_NUMBER])
+            table = table.append_column(ROW_NUMBER, pa.array(np.arange(first, first + len(table))))
+        first += len(table)
+        yield table
 
 
 def _check_cells(table: pa.Table, name: str, rows_before: int) -> None:
@@ -215,16 +247,3 @@ def _check_same_columns(files: list[_File]) -> None:
                 f"{file.name} and {files[0].name} differ in the column {min(differing)!r}. "
                 "Files that make up one table need the same columns."
             )
-
-
-def _without_null_objects(tables: list[pa.Table], files: list[_File]) -> Iterator[pa.Table]:
-    """An object that is null throughout one file is not a column of its own, if another file gives it fields."""
-    objects: set[str] = set()
-    for table, file in zip(tables, files, strict=True):
-        for name in set(table.column_names) - file.stored_columns:
-            objects.update(name[:position] for position, character in enumerate(name) if character == ".")
-    for table in tables:
-        columns = zip(table.column_names, table.columns, strict=True)
-        yield pa.table(
-            {name: values for name, values in columns if name not in objects or values.null_count < len(table)}
-        )
