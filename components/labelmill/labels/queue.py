@@ -72,7 +72,7 @@ def for_rule(denoiser: Denoiser, id_name: str, rule: str, size: int) -> Queue:
         raise InputError(f"the window ending {denoiser.date} has no rule {rule!r}. {hint}")
     generator = np.random.default_rng(denoiser.date.toordinal())
     rows = _unlabelled(denoiser)
-    pool = rows.where((rows.votes([rule])[:, 0] >= 0) & ~set_aside(rows.keys))
+    pool = rows.where(rows.voted([rule]) & ~set_aside(rows.keys))
     order = np.lexsort((generator.random(len(pool)), set_aside(pool.keys, has_gold=True)))
     return _queue(denoiser, id_name, {Purpose.RULE + rule: _pick(pool, order[:size])}, generator)
 

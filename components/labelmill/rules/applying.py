@@ -65,9 +65,9 @@ def load_rules_in_use(config: Config) -> dict[str, Loaded]:
 
 def votes_of(rule: Loaded, columns: Columns, classes: Sequence[str]) -> np.ndarray:
     if isinstance(rule, Function):
-        return rule.votes(columns, classes)
+        return np.concatenate([rule.votes(piece, classes) for piece in columns.pieces()])
     vote = class_of(rule, classes)
-    return np.where(_fires(rule, columns), vote, -1).astype(np.int8)
+    return np.where(_fires(rule, columns), np.int8(vote), np.int8(-1))
 
 
 def _fires(rule: Rule, columns: Columns) -> np.ndarray:
@@ -78,4 +78,5 @@ def _fires(rule: Rule, columns: Columns) -> np.ndarray:
         return meets_condition(rule, columns)
     from labelmill.rules.patterns import search_regex, search_words
 
-    return search_regex(rule, columns) if rule.regex else search_words(rule, columns)
+    search = search_regex if rule.regex else search_words
+    return np.concatenate([search(rule, piece) for piece in columns.pieces()])

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import duckdb
@@ -40,29 +40,46 @@ def meets_condition(rule: Rule, columns: Columns) -> np.ndarray:
     """Whether the condition is true of each row. Null is not."""
     with duckdb.connect(config=SEALED) as database:
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET lock_configuration = true")
-        names = _names_in(rule, database)
-        found = {name: column for name in names if (column := columns.find(name))}
-        table = pa.table({ROW: np.arange(len(columns))} | {name: columns.typed(name) for name in found.values()})
-        try:
-            return _evaluate_either_way(rule, database, table, columns)
-        except duckdb.InterruptException:
-            raise RuleError(
-                f"the rule {rule.name!r} used its {_budget(table):.0f} s on {columns.where}, and was stopped. "
-                "Write a simpler condition."
-            ) from None
-        except (duckdb.BinderException, duckdb.CatalogException) as error:
-            for name in names:
-                if "." in name and name in found and f'"{name}"' not in str(rule.where):
-                    raise RuleError(f"the rule {rule.name!r} reads the column {name!r}. {QUOTING}") from None
-                if name not in found and f'"{name.partition(".")[0]}"' in _cause(error):
-                    raise _missing(rule, name, columns) from None
-            types = database.from_arrow(table.drop_columns(ROW)).types if found else []
-            each = [f"{name!r} is {kind}" for name, kind in zip(table.column_names[1:], types, strict=True)]
-            hint = f" Of its columns, {', '.join(each)}." if each else ""
-            raise RuleError(f"the rule {rule.name!r} does not fit {columns.where}: {_cause(error)}.{hint}") from None
-        except duckdb.Error as error:
-            row = columns.row(_first_failing_row(rule, database, table))
-            raise RuleError(f"the rule {rule.name!r} failed on {row}: {_cause(error)}.") from None
+        found = [column for name in _names_in(rule, database) if (column := columns.find(name))]
+        fires = []
+        for piece in columns.pieces():
+            table = _table(len(piece), found, piece.typed)
+            try:
+                fires.append(_evaluate(rule, database, table))
+            except (duckdb.BinderException, duckdb.ConversionException) as error:
+                # An ignored column has no declared kind, and its codes may all happen to be numbers on one day.
+                with contextlib.suppress(duckdb.Error):
+                    return _evaluate_on_text(rule, database, found, columns)
+                raise _refusal(error, rule, database, table, piece) from None
+            except duckdb.Error as error:
+                raise _refusal(error, rule, database, table, piece) from None
+        return np.concatenate(fires)
+
+
+def _table(rows: int, names: Iterable[str], read: Callable[[str], pa.Array]) -> pa.Table:
+    return pa.table({ROW: np.arange(rows)} | {name: read(name) for name in names})
+
+
+def _refusal(
+    error: duckdb.Error, rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table, columns: Columns
+) -> RuleError:
+    if isinstance(error, duckdb.InterruptException):
+        return RuleError(
+            f"the rule {rule.name!r} used its {_budget(table):.0f} s on {columns.where}, and was stopped. "
+            "Write a simpler condition."
+        )
+    if not isinstance(error, duckdb.BinderException | duckdb.CatalogException):
+        row = columns.row(_first_failing_row(rule, database, table))
+        return RuleError(f"the rule {rule.name!r} failed on {row}: {_cause(error)}.")
+    for name in _names_in(rule, database):
+        if "." in name and columns.find(name) and f'"{name}"' not in str(rule.where):
+            return RuleError(f"the rule {rule.name!r} reads the column {name!r}. {QUOTING}")
+        if not columns.find(name) and f'"{name.partition(".")[0]}"' in _cause(error):
+            return _missing(rule, name, columns)
+    types = database.from_arrow(table.drop_columns(ROW)).types if table.num_columns > 1 else []
+    each = [f"{name!r} is {kind}" for name, kind in zip(table.column_names[1:], types, strict=True)]
+    hint = f" Of its columns, {', '.join(each)}." if each else ""
+    return RuleError(f"the rule {rule.name!r} does not fit {columns.where}: {_cause(error)}.{hint}")
 
 
 def _names_in(rule: Rule, database: duckdb.DuckDBPyConnection) -> list[str]:
@@ -108,17 +125,11 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
             yield from _nodes(branch)
 
 
-def _evaluate_either_way(
-    rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table, columns: Columns
+def _evaluate_on_text(
+    rule: Rule, database: duckdb.DuckDBPyConnection, names: list[str], columns: Columns
 ) -> np.ndarray:
-    """An ignored column has no declared kind, and its codes may all happen to be numbers on one day."""
-    try:
-        return _evaluate(rule, database, table)
-    except (duckdb.BinderException, duckdb.ConversionException):
-        as_text = {name: columns.typed_unless_guessed(name) for name in table.column_names[1:]}
-        with contextlib.suppress(duckdb.Error):
-            return _evaluate(rule, database, pa.table({ROW: table[ROW]} | as_text))
-        raise
+    tables = (_table(len(piece), names, piece.typed_unless_guessed) for piece in columns.pieces())
+    return np.concatenate([_evaluate(rule, database, table) for table in tables])
 
 
 def _evaluate(rule: Rule, database: duckdb.DuckDBPyConnection, table: pa.Table) -> np.ndarray:

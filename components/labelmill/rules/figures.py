@@ -1,18 +1,20 @@
 """What is measured of each rule on a day."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from labelmill.store.day import Tally
+from labelmill.config.classes import MAX_CLASSES
 from labelmill.store.evaluation import MIN_GOLD
 from labelmill.store.labels import Purpose
 from labelmill.store.reported import Rule
+from labelmill.store.vote_file import Entries
 from labelmill.store.window import Window
 
-CHUNK_CELLS = 8_000_000
+CHUNK_CELLS = 2_000_000
 CONFIDENCE = 0.9
 MIN_FOR_BASE_RATE = 30
 MOSTLY = 0.5
@@ -20,25 +22,42 @@ MOSTLY = 0.5
 
 def describe(names: list[str], votes: np.ndarray) -> list[Rule]:
     """Polarity, coverage, overlaps and conflicts, as Snorkel's LFAnalysis defines them."""
+
+    def entries() -> Iterator[Entries]:
+        step = max(1, CHUNK_CELLS // max(len(names), 1))
+        for start in range(0, len(votes), step):
+            rows, sources = np.nonzero(votes[start : start + step] >= 0)
+            yield Entries(start + rows, sources, votes[start + rows, sources])
+
+    return describe_entries(names, len(votes), entries)
+
+
+def describe_entries(names: list[str], rows: int, entries: Callable[[], Iterable[Entries]]) -> list[Rule]:
+    """As `describe`, of the votes that were cast on this many rows. They are gone through twice."""
+    counts = np.zeros((len(names), MAX_CLASSES), int)
+    voters = np.zeros(rows, np.int16)
+    lowest = np.full(rows, MAX_CLASSES, np.int8)
+    highest = np.full(rows, -1, np.int8)
+    for row, source, label in entries():
+        np.add.at(counts.reshape(-1), source.astype(int) * MAX_CLASSES + label, 1)
+        np.add.at(voters, row, np.int16(1))
+        np.minimum.at(lowest, row, label)
+        np.maximum.at(highest, row, label)
     overlaps, conflicts = np.zeros((2, len(names)), int)
-    for part in np.array_split(votes, 1 + votes.size // CHUNK_CELLS):
-        cast = part >= 0
-        is_contested = (cast & (part != part.max(axis=1, keepdims=True, initial=-1))).any(axis=1)
-        overlaps += cast[cast.sum(axis=1) > 1].sum(axis=0)
-        conflicts += cast[is_contested].sum(axis=0)
-    rules = []
-    for place, name in enumerate(names):
-        by_class = Tally.of(votes[:, place]).counts().tolist()
-        rule = Rule(
+    for row, source, _ in entries():
+        overlaps += np.bincount(source[voters[row] > 1], minlength=len(names))
+        conflicts += np.bincount(source[lowest[row] < highest[row]], minlength=len(names))
+    return [
+        Rule(
             name=name,
-            polarity=[label for label, count in enumerate(by_class) if count],
-            votes=sum(by_class),
-            coverage=sum(by_class) / len(votes),
-            overlaps=overlaps[place] / len(votes),
-            conflicts=conflicts[place] / len(votes),
+            polarity=np.flatnonzero(counts[place]).tolist(),
+            votes=int(counts[place].sum()),
+            coverage=counts[place].sum() / rows,
+            overlaps=overlaps[place] / rows,
+            conflicts=conflicts[place] / rows,
         )
-        rules.append(rule)
-    return rules
+        for place, name in enumerate(names)
+    ]
 
 
 def add_gold(rules: list[Rule], window: Window) -> None:

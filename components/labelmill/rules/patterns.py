@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 import regex
 
 from labelmill.config.rules import Rule
-from labelmill.rules.columns import Columns, MissingColumnError, RuleError, Texts, fold
+from labelmill.rules.columns import Columns, MissingColumnError, RuleError
+from labelmill.rules.forms import Texts, fold
 
 ROW_SECONDS = 1.0
-# A rule's budget for a whole table.
+# A rule's budget for a piece of the rows, which is all that most tables have.
 RULE_SECONDS = 20.0
 SECONDS_PER_TEXT = 0.001
 

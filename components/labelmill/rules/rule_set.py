@@ -1,20 +1,22 @@
 """A project's rules as they are now, and their votes on the store's days."""
 
 import datetime as dt
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-import pyarrow as pa
+import numpy as np
 
 from labelmill.config import Config
 from labelmill.config.data import ROW_NUMBER
 from labelmill.rules.applying import Loaded, load_rules_in_use, votes_of
-from labelmill.rules.columns import Columns, MissingColumnError
+from labelmill.rules.columns import Column, Columns, MissingColumnError
 from labelmill.rules.functions import Function
 from labelmill.store.day import INGEST, Day
 from labelmill.store.fingerprints import digest
 from labelmill.store.rule_votes import Applied, Cast, RuleVersion, RuleVersions, RuleVotes
 from labelmill.store.slots import Output
+from labelmill.store.spill import Spill
+from labelmill.store.vote_file import SourceVotes
 from labelmill_serving.columns import Kind
 
 
@@ -44,33 +46,34 @@ class RuleSet:
         return versions
 
     def columns(
-        self,
-        names: Sequence[str],
-        read: Callable[[str], pa.Array | pa.ChunkedArray],
-        ids: pa.Array | pa.ChunkedArray,
-        kinds: Mapping[str, Kind],
-        where: str,
+        self, names: Sequence[str], read: Callable[[str], Column], ids: Column, kinds: Mapping[str, Kind], where: str
     ) -> Columns:
         """What rules may read of some rows: the named columns and the id. The config's own kinds come first."""
         id_column = self._config.data.id
         declared = self._config.columns.kinds()
         return Columns(
             names if id_column == ROW_NUMBER else [id_column, *names],
-            lambda name: ids if name == id_column else read(name),
+            read,
             ids=ids,
             kinds={**kinds, **declared},
             declared=declared,
             where=where,
+            id_name=id_column,
+            spill=Spill.in_store(self._config) if isinstance(ids, Iterator) else None,
         )
 
-    def cast(self, columns: Columns, is_past: bool, known: Cast | None = None) -> Cast:
-        """Apply the rules that are not `known`. Only a day that `is_past` may lack a rule's column."""
+    def cast(self, columns: Columns, is_past: bool, known: Cast | None = None, order: np.ndarray | None = None) -> Cast:
+        """Apply the rules that are not `known`. Only a day that `is_past` may lack a rule's column.
+
+        `order` sorts the rows as they will be stored, if they are not yet.
+        """
         cast = known or Cast({}, {})
         for name, rule in self.rules.items():
             if name in cast.votes or (name in cast.lacking and is_past):
                 continue
             try:
-                cast.votes[name] = votes_of(rule, columns, self._config.data.classes)
+                votes = votes_of(rule, columns, self._config.data.classes)
+                cast.votes[name] = SourceVotes.of(votes if order is None else votes[order])
             except MissingColumnError as error:
                 if not is_past:
                     raise
@@ -85,7 +88,7 @@ class RuleSet:
 
         def cast() -> Cast:
             names = [*day.summary.columns, *(day.summary.ignored or [])]
-            columns = self.columns(names, day.column, day.ids(), kinds, str(day.date))
+            columns = self.columns(names, day.parts, day.id_parts(), kinds, str(day.date))
             return self.cast(columns, is_past, sets.known(self.versions))
 
         return sets.produce(self.versions, self._config.data.classes, cast)

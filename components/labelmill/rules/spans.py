@@ -7,7 +7,7 @@ import unicodedata
 import regex
 
 from labelmill.config.rules import Rule
-from labelmill.rules.columns import fold
+from labelmill.rules.forms import fold
 from labelmill.rules.patterns import words_pattern
 
 

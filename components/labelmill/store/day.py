@@ -14,12 +14,11 @@ from pydantic import BaseModel
 from labelmill.config.classes import UNNAMED
 from labelmill.metrics.shares import Share
 from labelmill.store.classes import ClassMap, moved
-from labelmill.store.feature_file import FeatureFile
+from labelmill.store.feature_file import FeatureFile, StoredColumn
 from labelmill.store.slots import Slot
-from labelmill.store.vote_file import Entries, read_entries
+from labelmill.store.vote_file import FORMAT, Entries, read_entries
 from labelmill.tables import by_name
 
-CELLS_AT_ONCE = 4_000_000
 IGNORED_FILE = "ignored.parquet"
 RULES_FILE = "rules.parquet"
 VOTES_FILE = "votes.parquet"
@@ -81,7 +80,7 @@ class Ingested(BaseModel):
     notes: list[str] = []  # on the harmless faults that were let pass
 
 
-INGEST = Slot("ingest", Ingested, "ingest")
+INGEST = Slot("ingest", Ingested, "ingest", format=FORMAT)
 
 
 def with_rule_tallies(from_files: dict[str, Tally], applied: dict[str, Tally]) -> dict[str, Tally]:
@@ -171,17 +170,22 @@ class Day:
         """The features of some rows, given in ascending order, one of the file's row groups at a time."""
         return FeatureFile(self.folder / "features.parquet").batches(names, rows)
 
-    def columns(self, names: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
-        """Each named column with all of its rows. Few enough are read at once for memory to stay bounded."""
-        file = FeatureFile(self.folder / "features.parquet")
-        at_once = max(1, CELLS_AT_ONCE // max(self.summary.rows, 1))
-        for start in range(0, len(names), at_once):
-            table = file.read(names[start : start + at_once], list(range(len(file.group_sizes))))
-            yield from zip(table.column_names, table.columns, strict=True)
+    def columns(self, names: list[str]) -> Iterator[tuple[str, StoredColumn]]:
+        return FeatureFile(self.folder / "features.parquet").columns(names)
 
     def column(self, name: str, rows: np.ndarray | None = None) -> pa.ChunkedArray:
         """One of the summary's `columns`, or of its `ignored` ones."""
-        return self._read("features.parquet" if name in self.summary.columns else IGNORED_FILE, name, rows)
+        return self._read(self._file_of(name), name, rows)
+
+    def parts(self, name: str) -> Iterator[pa.ChunkedArray]:
+        """As `column`, a row group at a time."""
+        return FeatureFile(self.folder / self._file_of(name)).parts(name)
+
+    def id_parts(self) -> Iterator[pa.ChunkedArray]:
+        return FeatureFile(self.folder / "rows.parquet").parts("id")
+
+    def _file_of(self, name: str) -> str:
+        return "features.parquet" if name in self.summary.columns else IGNORED_FILE
 
     def _read(self, file_name: str, name: str, rows: np.ndarray | None) -> pa.ChunkedArray:
         file = FeatureFile(self.folder / file_name)

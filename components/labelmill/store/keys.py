@@ -28,6 +28,15 @@ def set_aside(key: np.ndarray, has_gold: np.ndarray | bool = False) -> np.ndarra
     return key / 2.0**64 < np.where(has_gold, GOLD_ASIDE_SHARE, ASIDE_SHARE)
 
 
+def count_repeats(keys: np.ndarray) -> int:
+    """
+    >>> count_repeats(np.array([7, 8, 7, 7]))
+    2
+    """
+    ordered = np.sort(keys)
+    return int((ordered[1:] == ordered[:-1]).sum())
+
+
 def positions(wanted: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
     """Where each wanted key is among the sorted keys, or -1."""
     if not len(sorted_keys):

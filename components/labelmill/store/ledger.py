@@ -100,11 +100,15 @@ def adopt_days_gold(config: Config) -> None:
             _adopt(config, Day(date, ingested.folder, ingested.result))
 
 
+def days_gold(config: Config, day: Day) -> pa.Table:
+    """The labels that release 0.1.0 stored with a day, as the ledger has them."""
+    gold = config.data.gold_table
+    return in_ledger_form(day.gold(), Purpose.SAMPLE, redact(gold.name_on(day.date)) if gold else "")
+
+
 def _adopt(config: Config, day: Day) -> None:
     def write(folder: Path) -> Arrival:
-        gold = config.data.gold_table
-        file = redact(gold.name_on(day.date)) if gold else ""
-        pq.write_table(in_ledger_form(day.gold(), Purpose.SAMPLE, file), folder / LABELS_FILE)
+        pq.write_table(days_gold(config, day), folder / LABELS_FILE)
         return Arrival(
             tally=day.summary.gold, classes=day.summary.classes, pattern=gold_origin(config), collected_on=day.date
         )

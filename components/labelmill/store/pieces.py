@@ -13,6 +13,7 @@ from labelmill.store.sorting import sort_tables
 from labelmill.store.spill import Spill, Spilled
 
 PIECE_ROWS = 65_536
+JOINED_BYTES = 32 << 20
 PLACE = " place"  # no table that has been read has a name that starts with a space
 
 
@@ -35,7 +36,7 @@ class Pieces:
         """Of one or more tables with one schema. They are cut to `sizes`, or else to about `PIECE_ROWS`."""
         found = []
         stored = []
-        for table in _joined(tables) if sizes is None else _cut(tables, sizes):
+        for table in joined(tables) if sizes is None else cut(tables, sizes):
             found.append(len(table))
             stored.append(spill.put(table))
         return cls(spill, found, [stored], {name: (0, position) for position, name in enumerate(table.column_names)})
@@ -68,10 +69,11 @@ class Pieces:
     def column(self, name: str) -> pa.ChunkedArray:
         return self.select([name]).whole()[0]
 
-    def cell(self, name: str, row: int) -> object:
+    def slice_of(self, name: str, row: int) -> pa.ChunkedArray:
+        """One cell."""
         piece = next(piece for piece, span in enumerate(self.spans) if row < span.stop)
         table, position = self.places[name]
-        return self.stored[table][piece].read([position])[0][int(row) - self.spans[piece].start].as_py()
+        return self.stored[table][piece].read([position])[0].slice(int(row) - self.spans[piece].start, 1)
 
     def whole(self) -> pa.Table:
         return pa.concat_tables(self.batches())
@@ -110,7 +112,7 @@ class Pieces:
         is_filled[places[places >= 0]] = True
         filled = np.split(is_filled, np.cumsum(sizes)[:-1])
         ordered = (table.remove_column(0) for table in sort_tables(placed(), self.spill.folder))
-        for own, table in zip(filled, _cut(ordered, [int(own.sum()) for own in filled]), strict=True):
+        for own, table in zip(filled, cut(ordered, [int(own.sum()) for own in filled]), strict=True):
             yield table if own.all() else table.take(pa.array(np.cumsum(own) - 1, mask=~own))
 
 
@@ -133,23 +135,27 @@ def places_of(rows: np.ndarray, count: int) -> np.ndarray:
     return places[:-1]
 
 
-def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Small tables are joined, so that a folder of many tiny files is not worked on a file at a time."""
     held: list[pa.Table] = []
     rows = 0
+    size = 0
     for table in tables:
         for start in range(0, max(len(table), 1), PIECE_ROWS):
             piece = table.slice(start, PIECE_ROWS)
-            if rows + len(piece) > PIECE_ROWS:
+            if rows + len(piece) > PIECE_ROWS or size > JOINED_BYTES:
                 yield pa.concat_tables(held).combine_chunks()
                 held = []
                 rows = 0
+                size = 0
             held.append(piece)
             rows += len(piece)
+            size += piece.get_total_buffer_size()
     yield pa.concat_tables(held).combine_chunks()
 
 
-def _cut(tables: Iterable[pa.Table], sizes: Iterable[int]) -> Iterator[pa.Table]:
+def cut(tables: Iterable[pa.Table], sizes: Iterable[int]) -> Iterator[pa.Table]:
+    """The same rows, in tables of these sizes."""
     remaining = iter(tables)
     held = next(remaining)
     for size in sizes:

@@ -12,9 +12,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from labelmill.config import Config
@@ -23,6 +20,7 @@ from labelmill.store.day import INGEST, RULES_FILE, Day, Tally
 from labelmill.store.fingerprints import digest
 from labelmill.store.ledger import LABELLED_ROWS
 from labelmill.store.slots import Output, Slot, day_folder
+from labelmill.store.vote_file import FORMAT, SourceVotes, by_source, read_entries, write_votes
 
 PREFIX = "rules-"
 KEPT_SETS = 3  # the newest stay though no verdict names them, since a run may be about to
@@ -46,7 +44,7 @@ class Applied(BaseModel):
 class Cast(NamedTuple):
     """What some rules made of some rows."""
 
-    votes: dict[str, np.ndarray]
+    votes: dict[str, SourceVotes]
     lacking: dict[str, str]
 
 
@@ -87,8 +85,8 @@ class RuleVotes:
     def produce(self, rules: RuleVersions, classes: list[str], cast: Callable[[], Cast]) -> Output[Applied]:
         def write(folder: Path) -> Applied:
             votes, lacking = cast()
-            pq.write_table(pa.table(votes), folder / RULES_FILE)
-            tallies = {name: Tally.of(column) for name, column in votes.items()}
+            write_votes(folder / RULES_FILE, votes)
+            tallies = {name: Tally.of(own.labels) for name, own in votes.items()}
             return Applied(rules=rules, classes=classes, sources=tallies, lacking=lacking)
 
         return self._slot(_name(rules)).produce(self.config, self.date, self.rows, write, quiet=True)
@@ -122,12 +120,12 @@ class RuleVotes:
         return sorted(written, key=written.__getitem__, reverse=True)
 
     def _slot(self, name: str) -> Slot[Applied]:
-        return Slot(name, Applied, "validate", self.area)
+        return Slot(name, Applied, "validate", self.area, FORMAT)
 
 
-def read_votes(output: Output[Applied], names: list[str]) -> dict[str, np.ndarray]:
-    table = pq.ParquetFile(output.folder / RULES_FILE).read()
-    return {name: table[name].to_numpy() for name in names}
+def read_votes(output: Output[Applied], names: list[str]) -> dict[str, SourceVotes]:
+    places = {name: place for place, name in enumerate(names)}
+    return by_source(read_entries(output.folder / RULES_FILE, places, rows=None), names)
 
 
 def stored_votes(config: Config, date: dt.date, rules: RuleVersions) -> Output[Applied] | None:

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -28,6 +28,8 @@ DAYS = "days"
 
 
 class Record(Document, Generic[R]):
+    NEWEST: ClassVar[int] = 2
+
     fingerprint: str
     folder: str
     files: dict[str, str]  # name -> SHA-256
@@ -60,6 +62,7 @@ class Slot(Generic[R]):
     result_type: type[R]
     command: str  # that fills it
     area: str = DAYS  # the store's folder that it is in
+    format: int = 1  # of the records that it writes
 
     def find(self, config: Config, date: dt.date) -> Output[R] | None:
         """The output as its record describes it. Its files are not checked."""
@@ -118,7 +121,9 @@ class Slot(Generic[R]):
                 publish_folder(draft, folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-            record = self._record_type()(fingerprint=key, folder=folder.name, files=files, result=result)
+            record = self._record_type()(
+                format=self.format, fingerprint=key, folder=folder.name, files=files, result=result
+            )
             record.write(self._record_path(config, date))
             _remove(old for old in day.glob(f"{self.name}.*") if old.is_dir() and old != folder)
             return Output(result, key, folder)

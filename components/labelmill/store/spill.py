@@ -1,5 +1,6 @@
 """Tables that a step sets aside while it works: the first few in memory, and the rest on the store's disk."""
 
+import bisect
 import mmap
 import tempfile
 import weakref
@@ -15,6 +16,7 @@ from labelmill.config import Config
 from labelmill.store.slots import DAYS
 
 HELD_BYTES = 64 << 20
+COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
 
 
 class Spill:
@@ -40,7 +42,7 @@ class Spill:
         if self.folder is None:
             return _Held(table)
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
+        with pa.ipc.new_stream(sink, table.schema, options=COMPRESSED) as writer:
             writer.write_table(table)
         end = self._file.tell()
         start = self._file.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
@@ -49,12 +51,12 @@ class Spill:
         return _Written(self, start, size)
 
     def read(self, start: int, size: int, columns: Sequence[int] | None) -> pa.Table:
-        """Only the wanted columns' pages are touched. They are copied, so that nothing stays mapped."""
+        """Only the wanted columns are read from the disk, and unpacked."""
         mapped = mmap.mmap(self._file.fileno(), size, offset=start, access=mmap.ACCESS_READ)
-        table = pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
-        table = table if columns is None else table.select(columns)
-        copies = [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
-        return pa.table(copies, schema=table.schema)
+        ascending = sorted(columns or [])
+        options = pa.ipc.IpcReadOptions(included_fields=ascending)
+        table = pa.ipc.open_stream(pa.py_buffer(mapped), options=options).read_all()
+        return table if columns is None else table.select([bisect.bisect_left(ascending, one) for one in columns])
 
     @cached_property
     def _file(self) -> IO[bytes]:

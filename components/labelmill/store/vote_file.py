@@ -1,10 +1,12 @@
 """A day's stored votes: an entry for each vote that was cast, so that a source costs nothing where it abstains.
 
-The file's metadata names the sources. One without it is from format 1, and has a column for each source.
+The file's metadata names the sources. One without it has a column for each source, as format 1 and the labelled
+rows of a pruned day do.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+FORMAT = 2  # of the records that publish such a file, so that a release that cannot read it says so
 GROUP_VOTES = 262_144
 BLOCK_ROWS = 65_536
 SOURCES = b"labelmill.sources"
@@ -19,7 +22,8 @@ SOURCES = b"labelmill.sources"
 SCHEMA = pa.schema({"row": pa.int32(), "source": pa.int16(), "label": pa.int8(), "soft": pa.float32()})
 
 
-class SourceVotes(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class SourceVotes:
     """The rows that one source voted on, and its vote on each."""
 
     rows: np.ndarray  # ascending
@@ -29,16 +33,16 @@ class SourceVotes(NamedTuple):
     def of(cls, column: np.ndarray) -> "SourceVotes":
         """From a class's position, or -1, for every row.
 
-        >>> SourceVotes.of(np.array([-1, 1, 0])).dense(3).tolist()
-        [-1, 1, 0]
+        >>> SourceVotes.of(np.array([-1, 1, 0])).rows.tolist()
+        [1, 2]
         """
         rows = np.flatnonzero(column >= 0)
         return cls(rows.astype(np.int32), column[rows])
 
-    def dense(self, rows: int) -> np.ndarray:
-        column = np.full(rows, -1, np.int8)
-        column[self.rows] = self.labels
-        return column
+    def __getitem__(self, rows: np.ndarray) -> "SourceVotes":
+        """The votes on some ascending rows, which are numbered from 0."""
+        _, own, places = np.intersect1d(self.rows, rows, assume_unique=True, return_indices=True)
+        return SourceVotes(places.astype(np.int32), self.labels[own])
 
 
 class Entries(NamedTuple):

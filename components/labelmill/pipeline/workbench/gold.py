@@ -13,8 +13,8 @@ from labelmill.store.calendar import StoredDay
 from labelmill.store.classes import ClassMap, moved
 from labelmill.store.day import with_labels
 from labelmill.store.keys import positions, set_aside
-from labelmill.store.labels import Labels, Purpose
-from labelmill.store.ledger import arrivals, in_ledger_form, labels_of, purposes_of
+from labelmill.store.labels import Labels
+from labelmill.store.ledger import arrivals, days_gold, in_ledger_form, labels_of, purposes_of
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _arrivals(config: Config, date: dt.date, stored: list[StoredDay], notes: lis
     arrived = {day: labels_of(entry, classes) for day, entry in arrivals(config).items()}
     for other in stored:  # release 0.1.0 kept labels with their days
         if other.ingest and other.day.summary.gold.total and other.day.date not in arrived:
-            arrived[other.day.date] = in_ledger_form(other.day.gold(), Purpose.SAMPLE, "")
+            arrived[other.day.date] = days_gold(config, other.day)
     for file in read_new_gold(config, date):
         if file.error:
             notes.append(f"An earlier date's gold is not used: {file.error}")

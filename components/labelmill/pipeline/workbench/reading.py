@@ -10,12 +10,11 @@ from labelmill.config import Config
 from labelmill.pipeline.workbench.latest import awaited_votes
 from labelmill.steps.ingest import rereading
 from labelmill.steps.ingest.faults import Faults
-from labelmill.steps.ingest.features import feature_inputs, join_features, other_days_keys
-from labelmill.steps.ingest.inputs import Input
+from labelmill.steps.ingest.features import ID, feature_inputs, join_features, other_days_keys, rule_columns
+from labelmill.steps.ingest.inputs import Input, content_of
 from labelmill.steps.ingest.votes import read_votes, vote_inputs
 from labelmill.store.calendar import StoredDay
 from labelmill.store.day import INGEST, Day
-from labelmill.store.fingerprints import digest
 from labelmill_serving import InputError
 from labelmill_serving.columns import Kind
 
@@ -59,12 +58,14 @@ def _stored_votes(day: Day) -> dict[str, np.ndarray]:
 
 
 def _from_store(day: Day) -> DayRows:
-    columns = dict(day.columns(day.summary.columns)) | {name: day.column(name) for name in day.summary.ignored or []}
+    table = day.features(day.summary.columns)
+    for name in day.summary.ignored or []:
+        table = table.append_column(name, day.column(name))
     return DayRows(
         date=day.date,
         ids=day.ids().combine_chunks(),
         keys=day.keys,
-        table=pa.table(columns),
+        table=table,
         votes=_stored_votes(day),
         origin=STORE,
         content=day.summary.content,
@@ -82,10 +83,9 @@ def _from_files(
 ) -> DayRows:
     date = inputs[0].date
     last = stored[-1].day.summary if stored else None
-    known = [*config.columns.named(), *(last.columns if last else [])]
-    features = join_features(inputs, known, faults)
+    features = join_features(inputs, stored, faults)
     present = [source for source in vote_tables if not source.awaited()]
-    content = digest([*(source.checksums for source in [*inputs, *present]), []])
+    content = content_of([*inputs, *present])
     votes = {}
     if rereading.of_day(config, date, content):  # its positions stand for the classes that they did when it was run
         votes = _stored_votes(next(each.day for each in stored if each.day.date == date))
@@ -94,26 +94,13 @@ def _from_files(
         ballot = read_votes(present, np.sort(features.keys), other_days_keys(inputs[0]), sources, faults, rules)
         votes = ballot.by_name()
     ranks = np.argsort(np.argsort(features.keys))  # those votes are in the order of the keys
-    answers = _answer_columns(config)
     return DayRows(
         date=date,
-        ids=features.ids,
+        ids=features.rows.column(ID).combine_chunks(),
         keys=features.keys,
-        table=pa.table({name: values for name, values in features.columns.items() if name.casefold() not in answers}),
+        table=features.rows.select(rule_columns(inputs, features.columns)).whole(),
         votes={name: cast[ranks] for name, cast in votes.items()},
         origin=inputs[0].place,
         content=content,
         awaited=awaited_votes(vote_tables),
     )
-
-
-def _answer_columns(config: Config) -> set[str]:
-    """The votes and the gold, where they are in the features' own file. No rule reads them, and no view shows them."""
-    data = config.data
-    shared = [table for table in data.vote_tables if data.holds_features(table)]
-    names = [name for table in shared for name in (table.source, table.label, *table.columns)]
-    if shared:
-        names += [*data.sources, *data.retired]
-    if (gold := data.gold_table) and data.holds_features(gold):
-        names.append(gold.label or "label")
-    return {name.casefold() for name in names if name}

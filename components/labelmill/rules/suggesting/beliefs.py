@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from labelmill.metrics.majority import vote_counts
-from labelmill.rules.columns import fold
+from labelmill.rules.forms import fold
 from labelmill.rules.suggesting.candidates import Candidates
 from labelmill.rules.suggesting.sample import Sample
 

@@ -13,7 +13,8 @@ import regex
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 
-from labelmill.rules.columns import Columns, fold
+from labelmill.rules.columns import Columns
+from labelmill.rules.forms import fold
 from labelmill.rules.patterns import SPACED_LETTER, UNSPACED
 from labelmill_serving.columns import Kind, as_numbers, as_strings
 

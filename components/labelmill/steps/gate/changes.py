@@ -14,6 +14,7 @@ from labelmill.store.rows import identities
 from labelmill.store.rule_votes import read_votes, stored_votes
 from labelmill.store.snapshots import Snapshot
 from labelmill.store.verdict import Verdict
+from labelmill.store.vote_file import by_source
 from labelmill.store.window import Window
 from labelmill_serving.columns import typed
 from labelmill_serving.repository import Metadata
@@ -109,8 +110,10 @@ def _edited_rules(config: Config, snapshot: Snapshot, verdict: Verdict, window: 
             places = verdict.classes.places(before.result.classes)
             names = [name for name in in_doubt if name in before.result.sources and name in day.summary.sources]
             old = read_votes(before, names)
-            for name, new in zip(names, day.votes(names).T, strict=True):
-                if (moved(old[name], places) != new).any():
+            for name, new in by_source(day.entries(names), names).items():
+                labels = moved(old[name].labels, places)
+                kept = labels >= 0
+                if not (np.array_equal(old[name].rows[kept], new.rows) and np.array_equal(labels[kept], new.labels)):
                     edited.append(name)
     return edited
 

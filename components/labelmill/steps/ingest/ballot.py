@@ -23,13 +23,25 @@ EARLIER = -1  # the place of a vote that came in an earlier table
 
 
 class Answers(NamedTuple):
-    """Some votes of a table. Each array has an entry for each vote."""
+    """Some cells of a table of votes. Each array has an entry for each."""
 
-    rows: np.ndarray  # of the day
+    rows: np.ndarray  # of the day, or -1
     sources: np.ndarray  # as the ballot numbers them
     cast: Cast
     places: np.ndarray  # the table's rows
     moments: np.ndarray | None = None  # what orders a source's answers, before their places do
+
+    def votes(self) -> "Answers":
+        """Those that are votes on the day's rows."""
+        kept = np.flatnonzero((self.cast.labels >= 0) & (self.rows >= 0))
+        moments = None if self.moments is None else self.moments[kept]
+        return Answers(self.rows[kept], self.sources[kept], self.cast.take(kept), self.places[kept], moments)
+
+    @classmethod
+    def joined(cls, some: list["Answers"]) -> "Answers":
+        """Of answers that have no moments."""
+        rows, sources, casts, places, _ = zip(*some, strict=True)
+        return cls(np.concatenate(rows), np.concatenate(sources), Cast.joined(list(casts)), np.concatenate(places))
 
 
 class Changes(NamedTuple):
@@ -70,7 +82,7 @@ class Ballot:
         changed = 0
         answered = 0
         firsts = []
-        for table in sort_tables(itertools.chain(map(_to_sort, answers), self._earlier()), self._folder):
+        for table in sort_tables(itertools.chain(map(self._taken, answers), self._earlier()), self._folder):
             cells, labels, soft, places = _in_order(table)
             sources = cells.astype(np.int16)  # the low bits
             is_repeat = np.diff(cells, prepend=-1) == 0
@@ -114,6 +126,10 @@ class Ballot:
 
     def write(self, path: Path) -> None:
         write_entries(path, list(self.sources), (piece.read() for piece in self._votes))
+
+    def _taken(self, answers: Answers) -> pa.Table:
+        self.by_position |= answers.cast.by_position
+        return _to_sort(answers)
 
     def _entries(self) -> Iterator[list[np.ndarray]]:
         """Rows, sources and labels."""

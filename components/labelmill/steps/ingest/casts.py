@@ -28,10 +28,11 @@ class Cast(NamedTuple):
     def joined(cls, casts: list["Cast"]) -> "Cast":
         """The votes of several, end to end."""
         labels = np.concatenate([cast.labels for cast in casts])
+        by_position = any(cast.by_position for cast in casts)
         if all(cast.soft is None for cast in casts):
-            return cls(labels)
+            return cls(labels, None, by_position)
         soft = [np.full(len(cast.labels), np.nan, np.float32) if cast.soft is None else cast.soft for cast in casts]
-        return cls(labels, np.concatenate(soft))
+        return cls(labels, np.concatenate(soft), by_position)
 
 
 def read_spelled(cells: pa.ChunkedArray, vocabulary: Vocabulary, advice: str, place: Place) -> Cast:

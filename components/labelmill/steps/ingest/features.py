@@ -16,7 +16,7 @@ from labelmill.config.inputs import FeatureTable
 from labelmill.steps.ingest.faults import Faults
 from labelmill.steps.ingest.inputs import Input
 from labelmill.store.calendar import StoredDay
-from labelmill.store.keys import keys_of, positions
+from labelmill.store.keys import count_repeats, keys_of, positions
 from labelmill.store.pieces import Pieces, places_of
 from labelmill.store.spill import Spill
 from labelmill.tables import ids
@@ -36,7 +36,7 @@ class Features(NamedTuple):
     ignored: list[str] = []
 
     def id_at(self, row: int) -> str:
-        return str(self.rows.cell(ID, row))
+        return self.rows.slice_of(ID, row)[0].as_py()
 
 
 def feature_inputs(config: Config, date: dt.date, kinds: dict[str, Kind]) -> list[Input]:
@@ -50,9 +50,12 @@ def feature_inputs(config: Config, date: dt.date, kinds: dict[str, Kind]) -> lis
     ]
 
 
-def join_features(inputs: list[Input], known: list[str], faults: Faults) -> Features:
-    """`known` has columns' names as they should be spelled."""
+def join_features(inputs: list[Input], earlier: list[StoredDay], faults: Faults) -> Features:
+    """The columns are spelled as in the config, or else as on the last `earlier` day."""
     first, *others = inputs
+    config = first.config
+    stored = earlier[-1].day.summary.columns if earlier else []
+    known = [*config.columns.named(), *config.report.slices, *_source_columns(config), *stored]
     features = _read(first, known, faults)
     for other in others:
         features = _joined(features, first, other, _read(other, known, faults), faults)
@@ -63,8 +66,7 @@ def read_features(config: Config, inputs: list[Input], earlier: list[StoredDay],
     """The columns to store, by name."""
     file = " and ".join(source.name for source in inputs)
     named = config.columns.named() + config.report.slices
-    known = named + _source_columns(config) + (earlier[-1].day.summary.columns if earlier else [])
-    features = join_features(inputs, known, faults)
+    features = join_features(inputs, earlier, faults)
     last_id = features.id_at(len(features.keys) - 1)
     if last_id.lower() in ("total", "totals", "grand total", "sum"):
         faults.notes.append(f"{file}: the last row's id is {last_id!r}. If it is a sum, remove it.")
@@ -78,8 +80,17 @@ def read_features(config: Config, inputs: list[Input], earlier: list[StoredDay],
             f"the config names the column {unknown[0]!r}, and {file} has no such column. "
             + (f"Did you mean {close[0]!r}?" if close else "Remove it from the config.")
         )
-    ignored = _for_rules_alone(config, inputs, [name for name in features.columns if name not in names])
+    readable = rule_columns(inputs, features.columns) if keeps_ignored_columns(config) else []
+    ignored = sorted(set(readable) - set(names), key=tables.by_name)
     return features._replace(columns=names, ignored=ignored)
+
+
+def rule_columns(inputs: list[Input], columns: list[str]) -> list[str]:
+    """Those that a rule may read: the features, the ignored ones and the day's own. Gold is never among them."""
+    config = inputs[0].config
+    for_rules_alone = {*_dropped(config), *(source.date_column for source in inputs)} - _answer_columns(config, columns)
+    hidden = _not_features(config, inputs, columns) - for_rules_alone
+    return [name for name in columns if name not in hidden]
 
 
 def keeps_ignored_columns(config: Config) -> bool:
@@ -105,16 +116,8 @@ def _not_features(config: Config, inputs: list[Input], columns: list[str]) -> se
     # A feature may share its name with a rule in another file, and the day's own column may be a time.
     unless_declared = {name for name in columns if config.is_retired_column(name)}
     unless_declared |= {source.date_column for source in inputs if source.date_column}
-    never = {*_dropped(config), *_source_columns(config), *answer_columns(config, columns)}
+    never = {*_dropped(config), *_source_columns(config), *_answer_columns(config, columns)}
     return never | (unless_declared - set(config.columns.kinds()))
-
-
-def _for_rules_alone(config: Config, inputs: list[Input], not_features: list[str]) -> list[str]:
-    """The ignored columns and the day's own. Gold is never among them, so that no rule can copy it."""
-    if not keeps_ignored_columns(config):
-        return []
-    readable = {*_dropped(config), *(source.date_column for source in inputs)} - answer_columns(config, not_features)
-    return sorted((name for name in not_features if name in readable), key=tables.by_name)
 
 
 def _source_columns(config: Config) -> list[str]:
@@ -122,7 +125,7 @@ def _source_columns(config: Config) -> list[str]:
     return config.data.sources if config.data.vote_tables else []
 
 
-def answer_columns(config: Config, columns: list[str]) -> set[str]:
+def _answer_columns(config: Config, columns: list[str]) -> set[str]:
     """The columns that a table of votes or the gold takes from the same file."""
     data = config.data
     shared = [table for table in data.vote_tables if data.holds_features(table)]
@@ -153,7 +156,7 @@ def _read(source: Input, known: list[str], faults: Faults) -> Features:
     data = source.config.data
     if any(votes.is_long and votes.origin == source.table.origin for votes in data.vote_tables):
         return _one_row_for_each_id(features, source)
-    if repeat := ids.first_repeat(keys):
+    if count_repeats(keys) and (repeat := ids.first_repeat(keys)):
         first, second = map(source.number, repeat)
         many_days = "" if source.date_column else " If the table holds many days, name their column in data.date."
         raise InputError(

@@ -163,6 +163,11 @@ class Input:
         )
 
 
+def content_of(inputs: list[Input]) -> str:
+    """A digest of a day's rows."""
+    return digest([*(source.checksums for source in inputs), []])
+
+
 def checksum_of(batches: Iterable[pa.Table], folder: Path | None = None) -> str:
     """The same for any order of the rows, since a query need not keep to one. They are sorted in `folder`."""
     names: list[str] = []

@@ -6,9 +6,9 @@ from labelmill.config import Config
 from labelmill.config.rules import EXAMPLE
 from labelmill.rules.rule_set import RuleSet
 from labelmill.steps.ingest.ballot import Ballot
-from labelmill.steps.ingest.features import Features
+from labelmill.steps.ingest.features import ID, Features
 from labelmill.store.calendar import StoredDay
-from labelmill.store.classes import ClassMap, moved
+from labelmill.store.classes import ClassMap
 from labelmill.store.day import Day, Ingested, Tally, with_rule_tallies
 from labelmill.store.rule_votes import Cast, stored_votes, with_votes
 from labelmill_serving import InputError
@@ -30,20 +30,20 @@ def cast_on(
     rules: RuleSet, features: Features, order: np.ndarray, kinds: dict[str, Kind], file: str, is_past: bool
 ) -> Cast:
     """The rules see the rows in the file's order, so that a fault is named at its first row. `order` sorts them."""
-    readable = features.columns | features.ignored
-    cast = rules.cast(rules.columns(list(readable), readable.__getitem__, features.ids, kinds, file), is_past)
-    return cast._replace(votes={name: votes[order] for name, votes in cast.votes.items()})
+    rows = features.rows
+    columns = rules.columns([*features.columns, *features.ignored], rows.parts, rows.parts(ID), kinds, file)
+    return rules.cast(columns, is_past, order=order)
 
 
 def summary_with(config: Config, summary: Ingested, ballot: Ballot, cast: Cast) -> Ingested:
     """The day's figures with the rules' votes counted in, as later steps will see them."""
     places = ClassMap.of(config).places(summary.classes)
     from_files = {name: tally.moved(places) for name, tally in summary.sources.items()}
-    tallies = {name: Tally.of(votes) for name, votes in cast.votes.items()}
+    tallies = {name: Tally.of(votes.labels) for name, votes in cast.votes.items()}
     sources = with_rule_tallies(from_files, tallies)
-    voted = np.zeros(summary.rows, bool)
-    for name in sources:
-        voted |= (cast.votes[name] if name in cast.votes else moved(ballot.votes[name], places)) >= 0
+    voted = ballot.voted(set(sources) - set(tallies), places)
+    for votes in cast.votes.values():
+        voted[votes.rows] = True
     update = {"sources": sources, "voted_rows": int(voted.sum()), "classes": config.data.classes}
     return summary.model_copy(update=update)
 

@@ -29,11 +29,12 @@ def decode(
     cells: pa.ChunkedArray, vocabulary: Vocabulary, place: Place, what: str, advice: str
 ) -> tuple[np.ndarray, bool]:
     """Each cell's class, and whether any of them depends on the order of the classes."""
-    encoded = as_strings(cells).dictionary_encode()
+    is_plain = pa.types.is_integer(cells.type) or cells.type == pa.large_string()  # so only distinct ones are printed
+    encoded = (cells.combine_chunks() if is_plain else as_strings(cells)).dictionary_encode(null_encoding="encode")
     which = encoded.indices.to_numpy()
     labels = []
     by_position = False
-    for position, text in enumerate(encoded.dictionary.to_pylist()):
+    for position, text in enumerate(as_strings(encoded.dictionary).to_pylist()):
         label = meaning_of(text, vocabulary.meanings)
         if label is None:
             row = int(np.argmax(which == position))

@@ -18,6 +18,7 @@ from labelmill.rules.columns import RuleError
 from labelmill.rules.rule_set import RuleSet
 from labelmill.steps.ingest import classes, rereading, rules
 from labelmill.steps.ingest.ballot import Ballot
+from labelmill.steps.ingest.day_files import write_rows
 from labelmill.steps.ingest.faults import Faults
 from labelmill.steps.ingest.features import (
     Features,
@@ -27,11 +28,11 @@ from labelmill.steps.ingest.features import (
     read_features,
 )
 from labelmill.steps.ingest.gold import GoldFile, enter_gold, gold_input, read_new_gold
-from labelmill.steps.ingest.inputs import Input
+from labelmill.steps.ingest.inputs import Input, content_of
 from labelmill.steps.ingest.votes import read_votes, vote_inputs
 from labelmill.store.calendar import StoredDay, is_past, kept_kinds, recent_days
 from labelmill.store.classes import ClassMap
-from labelmill.store.day import GOLD_SCHEMA, IGNORED_FILE, INGEST, Day, Ingested, Tally
+from labelmill.store.day import GOLD_SCHEMA, INGEST, VOTES_FILE, Day, Ingested, Tally
 from labelmill.store.exclusions import refuse_excluded
 from labelmill.store.fingerprints import digest, fingerprint
 from labelmill.store.ledger import ARRIVALS, labels_of
@@ -40,7 +41,6 @@ from labelmill.store.slots import Output
 from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
-ROW_GROUP = 131_072
 
 
 def missing_inputs(config: Config, date: dt.date) -> list[str]:
@@ -217,7 +217,7 @@ def _settings(config: Config) -> list[object]:
 def _content(config: Config, date: dt.date, inputs: list[Input]) -> str:
     """A digest of the day's rows. Release 0.1.0's covered the gold too, and stands while all three are unchanged."""
     checksums = [source.checksums for source in inputs]
-    content = digest([*checksums, []])
+    content = content_of(inputs)
     stored = INGEST.find(config, date)
     if stored and stored.result.content != content and (gold := gold_input(config, date)):
         with_gold = digest([*checksums, list(gold.file_checksums.values())])
@@ -240,10 +240,10 @@ def _read_day(config: Config, files: _Files, earlier: list[StoredDay]) -> _Read:
     summary = Ingested(
         content=files.content,
         rows=len(order),
-        voted_rows=ballot.voted_rows(),
+        voted_rows=int(ballot.voted(ballot.sources).sum()),
         columns=list(read.columns),
         ignored=list(read.ignored) if keeps_ignored_columns(config) else None,
-        sources={name: Tally.of(column) for name, column in ballot.by_name().items()},
+        sources=ballot.tallies(),
         gold=Tally(),
         classes=config.data.classes,
         by_position=ballot.by_position,
@@ -255,19 +255,9 @@ def _read_day(config: Config, files: _Files, earlier: list[StoredDay]) -> _Read:
 
 def _write_day(config: Config, date: dt.date, read: _Read, folder: Path) -> Ingested:
     gold, tally = _days_gold(config, date)
-    rows = pa.table({"id": read.features.ids, "key": read.features.keys}).take(read.order)
-    parts = {"rows": rows, "votes": pa.table(read.ballot.by_name()), "gold": gold}
-    if read.ballot.soft:
-        parts["soft"] = pa.table(read.ballot.soft)
-    if read.features.ignored:
-        pq.write_table(pa.table(read.features.ignored).take(read.order), folder / IGNORED_FILE)
-    for name, part in parts.items():
-        pq.write_table(part, folder / f"{name}.parquet")
-    features = pa.table(read.features.columns)
-    strings = [field.name for field in features.schema if field.type == pa.large_string()]
-    with pq.ParquetWriter(folder / "features.parquet", features.schema, use_dictionary=strings) as writer:
-        for start in range(0, len(read.order), ROW_GROUP):  # sorted a part at a time, so that there is no second copy
-            writer.write_table(features.take(read.order[start : start + ROW_GROUP]))
+    pq.write_table(gold, folder / "gold.parquet")
+    read.ballot.write(folder / VOTES_FILE)
+    write_rows(read.features, read.order, folder)
     for note in read.summary.notes:
         log.warning("%s", note)
     return read.summary.model_copy(update={"gold": tally})

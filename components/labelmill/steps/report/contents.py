@@ -8,7 +8,7 @@ import pyarrow as pa
 from labelmill.config import Config
 from labelmill.labels.denoising import Denoiser, of_label
 from labelmill.rules import flags
-from labelmill.rules.figures import add_gold, agreement, describe
+from labelmill.rules.figures import add_gold, agreement, describe_entries
 from labelmill.steps.report import data, tables
 from labelmill.steps.report.advice import next_steps
 from labelmill.steps.report.classes import ByClass, vote_figures
@@ -54,10 +54,9 @@ def gather(config: Config, outcome: Outcome, verdict: Verdict, past: dict[dt.dat
     day = window.days[-1]
     recent = window.days[-1 - RECENT_DAYS : -1]
     names = sorted({name for other in [day, *recent] for name in other.summary.sources})
-    votes = day.votes(names)
-    rules = describe(names, votes)
+    rules = describe_entries(names, day.summary.rows, lambda: day.entries(names))
     title = headline(config.repository.history(), day.date)
-    bare = data.uncovered(verdict, day, votes)
+    bare = data.uncovered(verdict, day)
     contents = Contents(config.name, title, outcome, verdict, day, rules, bare, window.classes)
     sample = window.rows.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(names), len(window.classes))))
     pairs = agreement(sample.votes(names), verdict.classes.count)

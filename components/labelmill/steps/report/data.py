@@ -34,9 +34,9 @@ def shifts(verdict: Verdict, day: Day, reference: Day | None) -> Table:
     return table
 
 
-def uncovered(verdict: Verdict, day: Day, votes: np.ndarray) -> pa.Table:
+def uncovered(verdict: Verdict, day: Day) -> pa.Table:
     """A sample of the rows with no vote, as they were read. A day's rows are in hash order, so it is a fair one."""
-    rows = np.flatnonzero(votes.max(axis=1) < 0)[:UNCOVERED_ROWS]
+    rows = np.flatnonzero(~day.voted(list(day.summary.sources)))[:UNCOVERED_ROWS]
     features = day.features(day.summary.columns, rows)
     shown = [as_shown(features[name], verdict.kinds.get(name)) for name in features.column_names]
-    return pa.table([day.ids().take(rows), *shown], names=["id", *features.column_names])
+    return pa.table([day.ids(rows), *shown], names=["id", *features.column_names])
