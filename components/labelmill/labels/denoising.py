@@ -159,12 +159,7 @@ def of_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def label_tables(denoiser: Denoiser, id_name: str) -> Iterator[pa.Table]:
     """Every row of the window with its label, a bounded number at a time."""
-    everything = denoiser.window.rows
-    size = denoiser.chunk_rows
-    for start in range(0, len(everything), size):
-        mask = np.zeros(len(everything), bool)
-        mask[start : start + size] = True
-        rows = everything.where(mask)
+    for rows in denoiser.window.rows.chunks(denoiser.chunk_rows):
         votes = rows.votes(denoiser.sources)
         scores = denoiser.scores(rows)
         label, confidence = denoiser.labels(votes, scores, rows.gold)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from labelmill.labels.denoising import Denoiser
 from labelmill.store.evaluation import MIN_GOLD, Evaluation
-from labelmill.store.keys import set_aside
+from labelmill.store.keys import is_among, set_aside
 from labelmill.store.labels import Purpose
 from labelmill.store.ledger import Request
 from labelmill.store.rows import Rows
@@ -58,7 +58,7 @@ def for_review(denoiser: Denoiser, id_name: str, trained_on: np.ndarray, tuning:
     generator = np.random.default_rng(denoiser.date.toordinal())
     rows = _unlabelled(denoiser)
     for_tuning = _for_tuning(denoiser, rows, tuning, generator)
-    pool = rows.where(set_aside(rows.keys, has_gold=True) & ~np.isin(rows.keys, trained_on))
+    pool = rows.where(set_aside(rows.keys, has_gold=True) & ~is_among(rows.keys, trained_on))
     order = np.lexsort((generator.random(len(pool)), ~set_aside(pool.keys)))
     return _queue(denoiser, id_name, {Purpose.TUNING: for_tuning, Purpose.REVIEW: _pick(pool, order[:gate])}, generator)
 
@@ -106,7 +106,7 @@ def _labels_for_classes(shares: np.ndarray, have: np.ndarray) -> float:
 def _unlabelled(denoiser: Denoiser) -> Rows:
     """The latest row of each id that has no label in the window."""
     rows = denoiser.window.rows
-    return rows.where(_is_latest(rows) & ~np.isin(rows.keys, rows.keys[rows.gold >= 0]))
+    return rows.where(_is_latest(rows) & ~is_among(rows.keys, rows.keys[rows.gold >= 0]))
 
 
 def _for_tuning(denoiser: Denoiser, rows: Rows, size: int, generator: np.random.Generator) -> Rows:
@@ -135,7 +135,9 @@ def _is_latest(rows: Rows) -> np.ndarray:
 
 
 def _pick(rows: Rows, places: np.ndarray) -> Rows:
-    return rows.where(np.isin(np.arange(len(rows)), places))
+    picked = np.zeros(len(rows), bool)
+    picked[places] = True
+    return rows.where(picked)
 
 
 def _form(rows: Rows, purpose: str, id_name: str, denoiser: Denoiser) -> pa.Table:

@@ -28,6 +28,16 @@ def set_aside(key: np.ndarray, has_gold: np.ndarray | bool = False) -> np.ndarra
     return key / 2.0**64 < np.where(has_gold, GOLD_ASIDE_SHARE, ASIDE_SHARE)
 
 
+def is_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As `np.isin`, which takes several times the memory of both arrays.
+
+    >>> is_among(np.array([9, 7, 8]), np.array([8, 9])).tolist()
+    [True, False, True]
+    """
+    ordered = np.sort(others)
+    return np.concatenate([positions(part, ordered) >= 0 for part in np.array_split(keys, 1 + len(keys) // CHUNK)])
+
+
 def count_repeats(keys: np.ndarray) -> int:
     """
     >>> count_repeats(np.array([7, 8, 7, 7]))

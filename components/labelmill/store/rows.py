@@ -124,7 +124,7 @@ class Rows:
 
     @classmethod
     def of(cls, days: list[Day]) -> "Rows":
-        parts = [(day, np.arange(day.summary.rows)) for day in days]
+        parts = [(day, np.arange(day.summary.rows, dtype=np.int32)) for day in days]
         return cls(parts, np.full(sum(day.summary.rows for day in days), -1, np.int8))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelmill.config import Config
 from labelmill.store.day import INGEST, Day
-from labelmill.store.keys import positions, set_aside
+from labelmill.store.keys import is_among, positions, set_aside
 from labelmill.store.labels import Labels, Purpose
 from labelmill.store.ledger import LABELLED_ROWS, in_ledger_form
 from labelmill.store.rows import Rows
@@ -50,7 +50,8 @@ class Window:
         return sum(day.coverage(source).hits for day in self.days) / len(self.rows)
 
     def set_aside(self, rows: Rows) -> np.ndarray:
-        return set_aside(rows.keys, np.isin(rows.keys, self._unbiased.key))
+        each_day = (day.keys[places] for day, places in rows.parts)
+        return np.concatenate([set_aside(keys, is_among(keys, self._unbiased.key)) for keys in each_day])
 
     @cached_property
     def training(self) -> Rows:

@@ -19,6 +19,7 @@ from labelmill.steps.gate.evidence import gather_evidence, gone_columns
 from labelmill.store.day import Tally
 from labelmill.store.evaluation import EVALUATE, MIN_GOLD, MIN_VOTED, Evaluation
 from labelmill.store.fingerprints import digest, fingerprint
+from labelmill.store.keys import is_among
 from labelmill.store.labels import Purpose
 from labelmill.store.matching import Matching
 from labelmill.store.slots import Output
@@ -88,7 +89,7 @@ def evaluate(config: Config, date: dt.date | str, quiet: bool = False) -> Output
             window=verdict.data_key,
             gone_columns=gone_columns(deployed, verdict) if deployed else [],
             gold=Tally.of(gold.labels),
-            gold_trained_on=int(np.isin(window.gate_labels.key, seen).sum()),
+            gold_trained_on=int(is_among(window.gate_labels.key, seen).sum()),
             classes=classes,
             class_change=Matching(deployed.classes, verdict.classes).change() if deployed else None,
             labels=Tally.of(labels),
@@ -142,7 +143,7 @@ def _usable_gold(window: Window, trained_on: np.ndarray, matching: Matching) -> 
     Labels that were asked for to settle one review are too few to judge every later day by.
     """
     known = window.gate_labels
-    labels = np.where(np.isin(known.key, trained_on), -1, known.label)
+    labels = np.where(is_among(known.key, trained_on), -1, known.label)
     arrived_in_window = known.arrived >= np.datetime64(window.days[0].date)
     if is_enough_gold(np.where(arrived_in_window & (known.purpose != Purpose.REVIEW), labels, -1), known.key, matching):
         return _Gold(np.where(arrived_in_window, labels, -1), is_recent=True)
@@ -152,4 +153,4 @@ def _usable_gold(window: Window, trained_on: np.ndarray, matching: Matching) -> 
 def _proxy(window: Window, trained_on: np.ndarray, data: Data) -> np.ndarray:
     rows = window.for_the_gate["proxy_auc"]
     labels = plain_vote(rows.votes(window.sources), data.unvoted, classes=data.class_count)
-    return np.where(np.isin(rows.keys, trained_on), -1, labels)
+    return np.where(is_among(rows.keys, trained_on), -1, labels)

@@ -13,7 +13,7 @@ from labelmill.steps.gate.changes import baseline_of, changes_since, is_slight, 
 from labelmill.steps.gate.classes import judged_among
 from labelmill.store.evaluation import MIN_VOTED, Comparison, VoteEvidence
 from labelmill.store.exclusions import excluded_days
-from labelmill.store.keys import set_aside
+from labelmill.store.keys import is_among, set_aside
 from labelmill.store.matching import Matching
 from labelmill.store.rows import Rows, stored_scores
 from labelmill.store.snapshots import Snapshot, snapshot_of
@@ -84,7 +84,7 @@ def gather_evidence(
     repository = config.repository
     scorer = repository.scorer(deployed)
     rows = window.for_the_gate["proxy_auc"]
-    rows = rows.where(~np.isin(rows.keys, repository.trained_keys(deployed)))
+    rows = rows.where(~is_among(rows.keys, repository.trained_keys(deployed)))
     theirs = Matching(scorer.classes, verdict.classes).scores(rows.scores(scorer, gone_columns(scorer, verdict)))
     pair = Pair(deployed, rows.keys, rows.scores(candidate), theirs, classes)
 
@@ -128,7 +128,7 @@ def _plain_vote(config: Config, votes: np.ndarray) -> np.ndarray:
 def _rows_have_moved(config: Config, window: Window, candidate: Scorer, deployed: str, snapshot: Snapshot) -> bool:
     """Whether the day's rows differ from a snapshot's in a way that matters: either model scores them otherwise."""
     day = Rows.of(window.days[-1:])
-    unseen_by_deployed = day.where(~np.isin(day.keys, config.repository.trained_keys(deployed)))
+    unseen_by_deployed = day.where(~is_among(day.keys, config.repository.trained_keys(deployed)))
     unseen_by_candidate = day.where(set_aside(day.keys))
     for scorer, rows in [(config.repository.scorer(deployed), unseen_by_deployed), (candidate, unseen_by_candidate)]:
         if min(len(rows), len(snapshot.keys)) >= MIN_RANKED_ROWS and _has_columns(snapshot, scorer):
