@@ -69,8 +69,8 @@ class Pieces:
     def column(self, name: str) -> pa.ChunkedArray:
         return self.select([name]).whole()[0]
 
-    def slice_of(self, name: str, row: int) -> pa.ChunkedArray:
-        """One cell."""
+    def cell(self, name: str, row: int) -> pa.ChunkedArray:
+        """As a column of one value."""
         piece = next(piece for piece, span in enumerate(self.spans) if row < span.stop)
         table, position = self.places[name]
         return self.stored[table][piece].read([position])[0].slice(int(row) - self.spans[piece].start, 1)
@@ -136,7 +136,7 @@ def places_of(rows: np.ndarray, count: int) -> np.ndarray:
 
 
 def joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Small tables are joined, so that a folder of many tiny files is not worked on a file at a time."""
+    """The same rows, in tables of up to `PIECE_ROWS`. Small ones are joined, so that tiny files cost little."""
     held: list[pa.Table] = []
     rows = 0
     size = 0

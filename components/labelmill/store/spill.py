@@ -28,6 +28,7 @@ class Spill:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._held = 0
+        self._end = 0  # of the file
 
     @classmethod
     def in_store(cls, config: Config) -> "Spill":
@@ -44,11 +45,16 @@ class Spill:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema, options=COMPRESSED) as writer:
             writer.write_table(table)
-        end = self._file.tell()
-        start = self._file.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
-        size = self._file.write(sink.getvalue())
-        self._file.flush()
-        return _Written(self, start, size)
+        packed = sink.getvalue()
+        start = self._end + -self._end % mmap.ALLOCATIONGRANULARITY  # where a mapping may begin
+        try:
+            with open(self._file.fileno(), "r+b", closefd=False) as file:
+                file.seek(start)
+                file.write(packed)
+        except OSError as error:  # it would not say which disk, since the file has no name
+            raise OSError(error.errno, error.strerror, str(self.folder)) from None
+        self._end = start + len(packed)
+        return _Written(self, start, len(packed))
 
     def read(self, start: int, size: int, columns: Sequence[int] | None) -> pa.Table:
         """Only the wanted columns are read from the disk, and unpacked."""

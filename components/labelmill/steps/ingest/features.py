@@ -36,7 +36,7 @@ class Features(NamedTuple):
     ignored: list[str] = []
 
     def id_at(self, row: int) -> str:
-        return self.rows.slice_of(ID, row)[0].as_py()
+        return self.rows.cell(ID, row)[0].as_py()
 
 
 def feature_inputs(config: Config, date: dt.date, kinds: dict[str, Kind]) -> list[Input]:

@@ -49,7 +49,7 @@ class VoteRows:
         return self.table.beside(found)
 
     def id_at(self, row: int) -> str:
-        return ids.spell(self.table.slice_of(self.id_column, row))[0].as_py()
+        return ids.spell(self.table.cell(self.id_column, row))[0].as_py()
 
     def _check_strays(self, is_stray: np.ndarray, total: int) -> None:
         if count := int(is_stray.sum()):
