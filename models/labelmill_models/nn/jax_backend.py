@@ -66,8 +66,8 @@ def predictor(model: keras.Model) -> Callable[[dict[str, Tensor]], Tensor]:
 
 def normal(deviation: float, seed: int) -> Callable[..., np.ndarray]:
     """NumPy draws the first weights, as JAX would compile its generator again for each shape."""
-    return lambda shape, dtype: np.random.default_rng(seed).normal(0, deviation, shape).astype(dtype)
+    return lambda shape, dtype: np.asarray(np.random.default_rng(seed).normal(0, deviation, shape), dtype)
 
 
 def uniform(limit: float, seed: int) -> Callable[..., np.ndarray]:
-    return lambda shape, dtype: np.random.default_rng(seed).uniform(-limit, limit, shape).astype(dtype)
+    return lambda shape, dtype: np.asarray(np.random.default_rng(seed).uniform(-limit, limit, shape), dtype)
