@@ -48,7 +48,7 @@ def has_gpu() -> bool:
 
 
 def to_device(values: Tensor) -> Tensor:
-    return jax.device_put(values)
+    return values if isinstance(values, jax.Array) else jax.device_put(values)
 
 
 @functools.lru_cache(maxsize=8)
