@@ -15,7 +15,7 @@ from labelmill.store.day import INGEST, Day
 from labelmill.store.fingerprints import digest
 from labelmill.store.rule_votes import Applied, Cast, RuleVersion, RuleVersions, RuleVotes
 from labelmill.store.slots import Output
-from labelmill.store.spill import Spill
+from labelmill.store.spill import Spill, spill_folder
 from labelmill.store.vote_file import SourceVotes
 from labelmill_serving.columns import Kind
 
@@ -59,7 +59,7 @@ class RuleSet:
             declared=declared,
             where=where,
             id_name=id_column,
-            spill=Spill.in_store(self._config) if isinstance(ids, Iterator) else None,
+            spill=Spill(spill_folder(self._config)) if isinstance(ids, Iterator) else None,
         )
 
     def cast(self, columns: Columns, is_past: bool, known: Cast | None = None, order: np.ndarray | None = None) -> Cast:

@@ -1,4 +1,4 @@
-"""Tables that a step sets aside while it works: the first few in memory, and the rest on the store's disk."""
+"""Tables that a step sets aside while it works: the first few in memory, and the rest on disk."""
 
 import bisect
 import mmap
@@ -19,6 +19,11 @@ HELD_BYTES = 64 << 20
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
 
 
+def spill_folder(config: Config) -> Path:
+    """Where a step's tables wait. The system's temporary folder is often small, or is itself in memory."""
+    return config.store_path / DAYS / config.name
+
+
 class Spill:
     """Its file has no name, so the disk is freed when its last table is dropped, or if the process is killed.
 
@@ -29,10 +34,6 @@ class Spill:
         self.folder = folder
         self._held = 0
         self._end = 0  # of the file
-
-    @classmethod
-    def in_store(cls, config: Config) -> "Spill":
-        return cls(config.store_path / DAYS / config.name)
 
     def put(self, table: pa.Table) -> "Spilled":
         """`table` should not be a slice, since holding it would hold all that it was cut from."""

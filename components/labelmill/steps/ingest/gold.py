@@ -65,14 +65,18 @@ def gold_input(config: Config, date: dt.date) -> Input | None:
     return Input(config=config, table=gold, date=date, keys=keys, split_by_day=False)
 
 
-def read_new_gold(config: Config, date: dt.date) -> list[GoldFile]:
-    """The files up to `date` that the ledger lacks as they are now. Only a fault in the day's own is raised."""
+def read_new_gold(config: Config, date: dt.date, in_store: bool = False) -> list[GoldFile]:
+    """The files up to `date` that the ledger lacks as they are now. Only a fault in the day's own is raised.
+
+    With `in_store`, a large table waits there while it is read.
+    """
     gold = config.data.gold_table
     new: list[GoldFile] = []
     first_readings = rereading.GoldReadings(config, date)
     for arrived in _dates(config, gold, date) if gold else []:
         source = gold_input(config, arrived)
         if source and gold and not source.awaited():
+            source = source.in_store() if in_store else source
             many_days = holds_many_days(config.data, gold)
             new += _read_many_days(source) if many_days else _read_file(source, first_readings, is_own=arrived == date)
     return new

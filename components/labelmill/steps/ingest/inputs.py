@@ -2,8 +2,9 @@
 
 import datetime as dt
 import hashlib
+import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from labelmill.steps.ingest.faults import Faults
 from labelmill.store.fingerprints import digest
 from labelmill.store.pieces import Pieces
 from labelmill.store.sorting import sort_tables
-from labelmill.store.spill import Spill
+from labelmill.store.spill import Spill, spill_folder
 from labelmill.tables import ids
 from labelmill.tables.batches import alike
 from labelmill.tables.database import Query
@@ -40,6 +41,11 @@ class Input:
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     guess_numbers: bool = False
     split_by_day: bool = True  # whether a date column picks the rows
+    folder: Path = field(default_factory=lambda: Path(tempfile.gettempdir()))  # where the rows of a large table wait
+
+    def in_store(self) -> "Input":
+        """For a command that writes to the store anyway."""
+        return replace(self, folder=spill_folder(self.config))
 
     @cached_property
     def file_checksums(self) -> dict[str, str]:
@@ -73,7 +79,7 @@ class Input:
     def checksums(self) -> list[str]:
         """They stand for the day's rows, and stay the same when a table gains another day's."""
         if self.table.sql or self.date_column:
-            return [checksum_of(self.rows.batches(), self.rows.spill.folder)]
+            return [checksum_of(self.rows.batches(), self.folder)]
         return list(self.file_checksums.values())
 
     @cached_property
@@ -88,7 +94,7 @@ class Input:
             batches = tables.stream_table(
                 self.files, self.keys, encoding=encoding, kinds=self.kinds, guess_numbers=self.guess_numbers
             )
-        return Pieces.of(batches, Spill.in_store(self.config))
+        return Pieces.of(batches, Spill(self.folder))
 
     @cached_property
     def date_column(self) -> str | None:

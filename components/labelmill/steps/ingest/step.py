@@ -58,7 +58,7 @@ def ingest(config: Config, date: dt.date | str, *, catching_up: bool = False) ->
     refuse_excluded(config, date)
     rule_set = RuleSet(config)
     rules.require_sources(config, rule_set)
-    gold = read_new_gold(config, date)
+    gold = read_new_gold(config, date, in_store=True)
     features, votes = _inputs(config, date)
     if absent := _awaited([*features, *votes]):
         enter_gold(config, date, gold, Tally())
@@ -94,8 +94,9 @@ def could_add_ignored_columns(config: Config, date: dt.date) -> bool:
 
 def _inputs(config: Config, date: dt.date) -> tuple[list[Input], list[Input]]:
     """The tables of features, and those of votes but for the optional ones that are absent."""
-    votes = [source for source in vote_inputs(config, date) if not (_is_optional(source) and source.awaited())]
-    return feature_inputs(config, date, kept_kinds(config, date)), votes
+    features = [source.in_store() for source in feature_inputs(config, date, kept_kinds(config, date))]
+    votes = [source.in_store() for source in vote_inputs(config, date)]
+    return features, [source for source in votes if not (_is_optional(source) and source.awaited())]
 
 
 class _Files(NamedTuple):

@@ -19,7 +19,6 @@ from labelmill.steps.ingest.faults import Faults
 from labelmill.steps.ingest.inputs import Input
 from labelmill.steps.ingest.vote_rows import DAY_ROW, VoteRows
 from labelmill.store.pieces import Pieces
-from labelmill.store.spill import Spill
 from labelmill.tables import find_column
 from labelmill.tables.names import require_column
 from labelmill_serving import InputError
@@ -54,7 +53,7 @@ def read_votes(
     """
     if not inputs:
         return Ballot(len(keys), None)
-    ballot = Ballot(len(keys), Spill.in_store(inputs[0].config).folder)
+    ballot = Ballot(len(keys), inputs[0].folder)
     readers = [_Reader.of(source, known, faults) for source in inputs]
     for reader in readers:
         reader.enter(ballot, keys, other_days)

@@ -3,6 +3,7 @@ import json
 import pandas as pd
 import pytest
 
+from labelmill.store import spill
 from synthetic import DAYS
 
 
@@ -114,7 +115,10 @@ def test_damaged_votes_in_the_record_only_lose_the_rows_gained(bench, look):
     assert changes(look(bench), "status", "lost") == {"link": ("edited", None)}
 
 
-def test_a_store_that_cannot_be_written_is_only_a_warning(bench):
+@pytest.mark.parametrize("held_bytes", [spill.HELD_BYTES, 0], ids=["small tables", "tables that wait on disk"])
+def test_a_store_that_cannot_be_written_is_only_a_warning(bench, monkeypatch, held_bytes):
+    monkeypatch.setattr(spill, "HELD_BYTES", held_bytes)
+    bench.write_rows(gold=True)
     bench.config.store_path.write_text("a file in the folder's place")
     result = bench.cli("rules")
     assert result.exit_code == 0
