@@ -1,11 +1,13 @@
-"""Time and peak memory of each step of a day, on made-up rows with 30 features and 8 sources: scale.py [ROWS ...].
+"""Time, memory and disk of each step of a day, on made-up rows with 30 features and 8 sources: scale.py [ROWS ...].
 
 One `labelmill run` is watched. A step ends when it publishes its record, and its memory is the peak of the resident
-sizes of the run and of the processes that it started, added together. The test rows are a further draw.
+sizes of the run and of the processes that it started, added together. Its disk is the most that the project's
+volume has gained since the run began, so nothing else should write there. The test rows are a further draw.
 """
 
 import argparse
 import contextlib
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -49,13 +51,14 @@ STEPS = [
     "evaluate",
     "report",
 ]
-WATCH_SECONDS = 0.02
+WATCH_SECONDS = 0.05
 
 
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
-    peak_gib: float
+    memory_gib: float
+    disk_gib: float
 
 
 class Measured(NamedTuple):
@@ -118,8 +121,9 @@ def write_project(folder: Path, rows: int, options: argparse.Namespace) -> None:
 
 
 def watch(folder: Path, commands: list[str]) -> np.ndarray:
-    """Runs the commands in turn. Each row has a time, the CPU seconds until then, and the resident bytes."""
-    samples = [(time.time(), 0.0, 0)]
+    """Runs the commands in turn. Each row has a time, the CPU seconds so far, and the bytes in memory and on disk."""
+    samples = [(time.time(), 0.0, 0, 0)]
+    used_before = shutil.disk_usage(folder).used
     cpu_seconds: dict[int, float] = {}  # by process
     for command in commands:
         run = psutil.Popen([*LABELMILL, *command.split(), "--date", DATE], cwd=folder, stdout=subprocess.DEVNULL)
@@ -128,7 +132,8 @@ def watch(folder: Path, commands: list[str]) -> np.ndarray:
                 processes = [run, *run.children(recursive=True)]
                 cpu_seconds |= {process.pid: sum(process.cpu_times()[:2]) for process in processes}
                 resident = sum(process.memory_info().rss for process in processes)
-                samples.append((time.time(), sum(cpu_seconds.values()), resident))
+                written = shutil.disk_usage(folder).used - used_before
+                samples.append((time.time(), sum(cpu_seconds.values()), resident, written))
             time.sleep(WATCH_SECONDS)
         if run.returncode:
             sys.exit(f"labelmill {command} ended with status {run.returncode}.")
@@ -136,9 +141,14 @@ def watch(folder: Path, commands: list[str]) -> np.ndarray:
 
 
 def cost_between(samples: np.ndarray, start: float, end: float) -> Cost:
-    times, cpu_seconds, resident = samples.T
+    times, cpu_seconds, resident, written = samples.T
     first, last = np.searchsorted(times, [start, end]).clip(max=len(times) - 1)
-    return Cost(end - start, cpu_seconds[last] - cpu_seconds[first], resident[first : last + 1].max() / 2**30)
+    return Cost(
+        seconds=end - start,
+        cpu_seconds=cpu_seconds[last] - cpu_seconds[first],
+        memory_gib=resident[first : last + 1].max() / 2**30,
+        disk_gib=written[first : last + 1].max() / 2**30,
+    )
 
 
 def auc_on_new_rows(folder: Path) -> float | None:
@@ -173,13 +183,13 @@ def show(rows: int, measured: Measured, first_rows: int, first: Measured) -> Non
     print(f"\n{rows:,} rows, {rows / first_rows:g} times the first size.", end="")
     if measured.trained_rows:
         print(f" Trained on {measured.trained_rows:,}, to a test AUC of {measured.test_auc:.4f}.", end="")
-    print("\n\n| Step | Seconds | Against the first | CPU seconds | Against the first | Peak GiB |")
-    print("|---|---|---|---|---|---|")
+    print("\n\n| Step | Seconds | Against the first | CPU seconds | Against the first | Memory, GiB | Disk, GiB |")
+    print("|---|---|---|---|---|---|---|")
     for step, cost in measured.costs.items():
         base = first.costs[step]
         wall = f"{cost.seconds:.1f} | {cost.seconds / base.seconds:.1f}"
         cpu = f"{cost.cpu_seconds:.1f} | {cost.cpu_seconds / max(base.cpu_seconds, WATCH_SECONDS):.1f}"
-        print(f"| {step} | {wall} | {cpu} | {cost.peak_gib:.2f} |", flush=True)
+        print(f"| {step} | {wall} | {cpu} | {cost.memory_gib:.2f} | {cost.disk_gib:.2f} |", flush=True)
 
 
 def main() -> None:
