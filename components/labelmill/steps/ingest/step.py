@@ -1,4 +1,4 @@
-"""Finds, checks and stores a day's files. The store is not touched until every check has passed."""
+"""Finds, checks and stores a day's files. Nothing is stored until every check has passed."""
 
 import datetime as dt
 import logging
