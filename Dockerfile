@@ -10,19 +10,22 @@ COPY models models
 COPY serving serving
 RUN python -m pip wheel --no-cache-dir --no-deps --wheel-dir /dist . && cp requirements.txt /dist/
 
-# Runs the steps. CUDA's libraries come as wheels, so the host needs only NVIDIA's driver and container toolkit.
+# Runs the steps. CUDA's libraries come as wheels, so the host needs only NVIDIA's driver, which GKE mounts in
+# /usr/local/nvidia. NVIDIA_VISIBLE_DEVICES is left to the device plugin or to `docker run --gpus`: set to `all` here, it
+# could show every GPU of a node to a pod that asked for none.
 FROM python:3.11-slim-bookworm AS training
 ARG TENSORFLOW="tensorflow[and-cuda]"
 ENV PYTHONUNBUFFERED=1 \
     LABELMILL_TFDV_PYTHON=/opt/tfdv/bin/python \
-    NVIDIA_VISIBLE_DEVICES=all \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 RUN --mount=from=wheel,source=/dist,target=/dist \
     python -m pip install --no-cache-dir --constraint /dist/requirements.txt \
     "$(ls /dist/*.whl)[train,text,kubeflow,mlflow,s3,http,sql]" "$TENSORFLOW"
 RUN UV_NO_CACHE=1 python -m labelmill.validate /opt/tfdv
-RUN useradd --uid 10001 --create-home labelmill
-USER 10001
+# Group 0 is that of Airflow's image, so the two can write each other's files.
+RUN useradd --uid 10001 --gid 0 --create-home labelmill
+USER 10001:0
 WORKDIR /project
 ENTRYPOINT ["labelmill"]
 CMD ["--help"]

@@ -9,6 +9,7 @@ from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Par
 
 from labelmill import Config, load_config
 from labelmill.pipeline.graph import STEPS, Step, plan
+from labelmill_dags import wiring
 from labelmill_dags.airflow_tasks import FilesSensor, OutcomeOperator, PromotionOperator, StepOperator, resolve_day
 
 POKE_SECONDS = 60
@@ -46,7 +47,7 @@ def build_dag(config_path: str | Path) -> DAG:
         start_date=dt.datetime(2000, 1, 1, tzinfo=dt.UTC),
         catchup=False,
         max_active_runs=4,  # a day whose files are late must not hold up the next
-        default_args={"retries": 2, "retry_delay": dt.timedelta(minutes=2), "execution_timeout": timeout},
+        default_args={"retries": wiring.RETRIES, "retry_delay": wiring.RETRY_DELAY, "execution_timeout": timeout},
         params={"date": Param(None, type=["null", "string"], format="date", description="The day to run.")},
         tags=["labelmill"],
     ) as dag:
@@ -96,8 +97,13 @@ def _task(step: Step, config: Config, path: Path) -> BaseOperator:
     options: dict[str, Any] = {"doc_md": step.summary}
     if step.uses_gpu:
         options |= config.airflow.model_dump(include={"queue", "pool"}, exclude_none=True)
-    if config.kubernetes:
-        from labelmill_dags.airflow_pods import pod_task
+    if not config.kubernetes:
+        return StepOperator(task_id=step.name, config_path=str(path), **options)
 
-        return pod_task(step, config, path, **options)
-    return StepOperator(task_id=step.name, config_path=str(path), **options)
+    from labelmill_dags.airflow_pods import StepPodOperator, pod_options
+    from labelmill_dags.airflow_workers import WorkersOperator
+
+    options |= pod_options(step, config, path)
+    if step.uses_gpu and config.kubernetes.workers > 1:
+        return WorkersOperator(workers=config.kubernetes.workers, **options)
+    return StepPodOperator(**options)

@@ -13,6 +13,7 @@ from labelmill.pipeline.graph import Step
 from labelmill_dags import wiring
 from labelmill_dags.airflow_tasks import DAY, ReportLink
 
+CONTAINER = KubernetesPodOperator.BASE_CONTAINER_NAME
 START_SECONDS = 1800  # a GPU node may have to be added first
 
 
@@ -25,22 +26,33 @@ class StepPodOperator(KubernetesPodOperator):
         self.config_path = config_path
         self.day = day
 
-    def cleanup(self, pod: k8s.V1Pod, remote_pod: k8s.V1Pod) -> None:
+    def execute(self, context: Any) -> None:
         """Bad input and a blocked day fail the task at once. Any other failure is retried."""
         try:
-            super().cleanup(pod, remote_pod)
+            super().execute(context)
         except Exception as error:
-            for status in remote_pod.status.container_statuses or []:
-                ended = status.state and status.state.terminated
-                if status.name == self.base_container_name and ended and ended.exit_code in (BAD_INPUT, BLOCKED):
-                    raise AirflowFailException(str(error)) from None
+            if self.remote_pod and refused_its_input(self.remote_pod):
+                raise AirflowFailException(str(error)) from None
             raise
 
 
-def pod_task(step: Step, config: Config, config_path: Path, **options: Any) -> StepPodOperator:
+def refused_its_input(pod: k8s.V1Pod) -> bool:
+    return exit_code(pod) in (BAD_INPUT, BLOCKED)
+
+
+def exit_code(pod: k8s.V1Pod) -> int | None:
+    """The step's, once it has ended. The cluster may have added other containers."""
+    for status in (pod.status and pod.status.container_statuses) or []:
+        if status.name == CONTAINER and status.state and status.state.terminated:
+            return status.state.terminated.exit_code
+    return None
+
+
+def pod_options(step: Step, config: Config, config_path: Path) -> dict[str, Any]:
+    """The arguments of the step's `StepPodOperator`."""
     assert config.kubernetes
     pods = config.kubernetes
-    gpus = {"nvidia.com/gpu": str(pods.gpus)} if step.uses_gpu and pods.gpus else None
+    gpus = {wiring.GPU: str(pods.gpus)} if step.uses_gpu and pods.gpus else None
     claim = k8s.V1PersistentVolumeClaimVolumeSource(claim_name=pods.claim)
     env_from = None
     if pods.secret:
@@ -50,23 +62,23 @@ def pod_task(step: Step, config: Config, config_path: Path, **options: Any) -> S
     if step.uses_gpu:
         node_selector = pods.node_selector
         tolerations = [k8s.V1Toleration(**toleration.model_dump()) for toleration in pods.tolerations]
-    return StepPodOperator(
-        task_id=step.name,
-        config_path=str(config_path),
-        name="-".join(["labelmill", *step.arguments]),
-        namespace=pods.namespace,
-        image=pods.image,
-        cmds=["labelmill"],
-        arguments=[*step.arguments, "--date", DAY, "--config", str(config_path)],
-        service_account_name=pods.service_account,
-        env_from=env_from,
-        volumes=[k8s.V1Volume(name="project", persistent_volume_claim=claim)],
-        volume_mounts=[k8s.V1VolumeMount(name="project", mount_path=wiring.mount_path(config))],
-        container_resources=k8s.V1ResourceRequirements(requests=pods.requests or None, limits=gpus),
-        node_selector=node_selector,
-        tolerations=tolerations,
-        termination_message_policy="FallbackToLogsOnError",
-        log_pod_spec_on_failure=False,
-        startup_timeout_seconds=START_SECONDS,
-        **options,
-    )
+    return {
+        "task_id": step.name,
+        "config_path": str(config_path),
+        "name": "-".join(["labelmill", *step.arguments]),
+        "namespace": pods.namespace,
+        "image": pods.image,
+        "cmds": ["labelmill"],
+        "arguments": [*step.arguments, "--date", DAY, "--config", str(config_path)],
+        "service_account_name": pods.service_account,
+        "env_vars": None if gpus else dict(wiring.NO_GPUS),
+        "env_from": env_from,
+        "volumes": [k8s.V1Volume(name="project", persistent_volume_claim=claim)],
+        "volume_mounts": [k8s.V1VolumeMount(name="project", mount_path=wiring.mount_path(config))],
+        "container_resources": k8s.V1ResourceRequirements(requests=pods.requests or None, limits=gpus),
+        "node_selector": node_selector,
+        "tolerations": tolerations,
+        "termination_message_policy": "FallbackToLogsOnError",
+        "log_pod_spec_on_failure": False,
+        "startup_timeout_seconds": START_SECONDS,
+    }

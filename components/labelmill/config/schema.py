@@ -110,6 +110,16 @@ class Kubernetes(Section):
     gpus: int = Field(default=1, ge=0)
     node_selector: dict[str, str] = {}
     tolerations: list[Toleration] = []
+    workers: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _one_gpu_for_each_worker(self) -> Self:
+        if self.workers > 1 and self.gpus > 1:
+            raise ValueError(
+                f"workers is {self.workers} and gpus is {self.gpus}, but each of several workers uses one GPU. "
+                f"Set gpus to 1, and workers to {self.workers * self.gpus} for as many GPUs in all."
+            )
+        return self
 
 
 class Config(Section):

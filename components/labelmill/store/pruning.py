@@ -51,7 +51,7 @@ def prune(config: Config, date: dt.date) -> None:
         else:
             for slot in MODEL_SLOTS:
                 slot.discard(config, day)
-    # An encoded window can take 2 GiB. A day that has not been evaluated may still be training on its own.
+    # An encoded window holds every training row. A day that has not been evaluated may still be training on its own.
     evaluated = [day for day in earlier if EVALUATE.find(config, day)]
     for day in evaluated[:-KEPT_ENCODED_WINDOWS]:
         ENCODE.discard(config, day)

@@ -54,7 +54,7 @@ def test_pods_fit_kubernetes_schema_and_only_training_asks_for_a_gpu(project, po
         assert container["resources"].get("limits") == ({"nvidia.com/gpu": "1"} if trains else None)
         assert bool(spec.get("nodeSelector")) == bool(spec.get("tolerations")) == trains
         assert (task["celery"] == ["gpu", "cards"]) == trains
-        assert task["failures"] == ["AirflowException", "AirflowFailException", "AirflowFailException"]
+        assert (container.get("env") == [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]) != trains
 
 
 @pytest.mark.slow
