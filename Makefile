@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# All but gpu, whose CUDA libraries are gigabytes.
+PINNED_EXTRAS := train jax text airflow kubeflow mlflow http sql s3 demo
 
 .PHONY: install demo test test-unit test-slow lint pins
 
@@ -32,8 +34,14 @@ test: install .venv/kserve/installed .venv/snorkel/installed
 test-unit: install .venv/snorkel/installed
 	$(BIN)/pytest tests/unit
 
-test-slow: install
-	LABELMILL_NEED_TOOLS=1 $(BIN)/pytest -m slow
+# The programs that the slow tests start, from conda-forge.
+.venv/tools/installed: Makefile | .venv/installed
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv/tools --override-channels --channel conda-forge \
+		docker-compose etcd kubernetes-server minio-server
+	touch $@
+
+test-slow: install .venv/tools/installed
+	PATH="$$PATH:$(CURDIR)/.venv/tools/bin" LABELMILL_NEED_TOOLS=1 $(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .
@@ -43,5 +51,5 @@ lint: install
 
 # Rewrites requirements.txt from pyproject.toml, keeping every pin that still fits.
 pins:
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
-		--no-header --no-annotate --output-file requirements.txt
+	$(BIN)/uv pip compile --quiet pyproject.toml $(addprefix --extra ,$(PINNED_EXTRAS)) --group dev --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file requirements.txt

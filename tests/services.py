@@ -82,6 +82,22 @@ def postgresql():
 
 
 @contextlib.contextmanager
+def minio(folder):
+    """An S3 server. Gives the variables that point a client at it."""
+    address = f"127.0.0.1:{free_port()}"
+    command = [tool("minio"), "server", folder / "s3", "--address", address, "--certs-dir", folder / "certs"]
+    login = {"MINIO_ROOT_USER": PASSWORD, "MINIO_ROOT_PASSWORD": PASSWORD}
+    with running(command, login | {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}) as server:
+        wait_for(lambda: "API:" in server.output())
+        yield {
+            "AWS_ACCESS_KEY_ID": PASSWORD,
+            "AWS_SECRET_ACCESS_KEY": PASSWORD,
+            "AWS_ENDPOINT_URL": f"http://{address}",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+@contextlib.contextmanager
 def serving(command, **options):
     """A labelmill server, with its `url`."""
     with running([*command, "--port", "0"], **options) as process:

@@ -71,7 +71,7 @@ def pod_options(step: Step, config: Config, config_path: Path) -> dict[str, Any]
         "cmds": ["labelmill"],
         "arguments": [*step.arguments, "--date", DAY, "--config", str(config_path)],
         "service_account_name": pods.service_account,
-        "env_vars": None if gpus else dict(wiring.NO_GPUS),
+        "env_vars": wiring.gpu_variables(gpus is not None),
         "env_from": env_from,
         "volumes": [k8s.V1Volume(name="project", persistent_volume_claim=claim)],
         "volume_mounts": [k8s.V1VolumeMount(name="project", mount_path=wiring.mount_path(config))],

@@ -107,7 +107,7 @@ def _configure_check(task: Any, name: str) -> None:
     """A task that runs no step. Its own failure is final, so only a lost pod is retried."""
     task.set_display_name(name).set_caching_options(False)
     task.set_retry(wiring.RETRIES, policy="OnError")
-    _hide_gpus(task)
+    _set_gpus(task, 0)
 
 
 def _configure_step(task: Any, step: Step, project: Config, pods: Kubernetes) -> None:
@@ -123,10 +123,7 @@ def _configure_step(task: Any, step: Step, project: Config, pods: Kubernetes) ->
     elif pods.secret:
         kubernetes.use_field_path_as_env(task, NAMESPACE, "metadata.namespace")
     _set_requests(task, pods.requests)
-    if step.uses_gpu and pods.gpus:
-        task.set_accelerator_type(wiring.GPU).set_accelerator_limit(pods.gpus)
-    else:
-        _hide_gpus(task)
+    _set_gpus(task, pods.gpus if step.uses_gpu else 0)
     if step.uses_gpu:
         for label, value in pods.node_selector.items():
             kubernetes.add_node_selector(task, label, value)
@@ -150,6 +147,8 @@ def _set_requests(task: Any, requests: dict[str, str]) -> None:
             ) from None
 
 
-def _hide_gpus(task: Any) -> None:
-    for name, value in wiring.NO_GPUS.items():
+def _set_gpus(task: Any, gpus: int) -> None:
+    if gpus:
+        task.set_accelerator_type(wiring.GPU).set_accelerator_limit(gpus)
+    for name, value in wiring.gpu_variables(gpus > 0).items():
         task.set_env_variable(name, value)

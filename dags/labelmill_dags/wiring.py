@@ -7,8 +7,12 @@ from labelmill import Config
 RETRIES = 2
 RETRY_DELAY = dt.timedelta(minutes=2)
 GPU = "nvidia.com/gpu"
-# For a pod that asks for no GPU. NVIDIA's base images set this to `all`, which can show it the node's GPUs.
-NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}
+
+
+def gpu_variables(asks_for_gpu: bool) -> dict[str, str]:
+    if asks_for_gpu:
+        return {"TF_CPP_MIN_LOG_LEVEL": "0"}  # TensorFlow then says which library or driver it cannot load
+    return {"NVIDIA_VISIBLE_DEVICES": "void"}  # NVIDIA's base images say `all`, which can show a pod the node's GPUs
 
 
 def mount_path(config: Config) -> str:

@@ -37,6 +37,14 @@ def test_the_manifest_fits_kubernetes_schema_and_the_image():
     assert str(pod["securityContext"]["runAsUser"]) == image["USER"] != "0"
 
 
+def test_the_training_image_looks_for_gkes_driver_and_shares_airflows_group():
+    image = dict(stage("training"))
+    variables = dict(pair.split("=") for pair in image["ENV"].split())
+    assert variables["LD_LIBRARY_PATH"] == "/usr/local/nvidia/lib64"
+    assert "NVIDIA_VISIBLE_DEVICES" not in variables
+    assert image["USER"] == "10001:0"
+
+
 @pytest.mark.slow
 def test_the_compose_file_is_valid():
     output = subprocess.check_output([tool("docker-compose"), "--profile", "train", "config"], cwd=ROOT)

@@ -141,3 +141,4 @@ def test_workers_that_refuse_their_input_are_not_retried(project, node, run_day)
     tasks, log = run_day(DAYS[0])
     assert (tasks["run"], tasks["train_sdm"]) == ("failed", ["failed", 1])
     assert "finds no GPU" in log
+    assert {container.environment["TF_CPP_MIN_LOG_LEVEL"] for container in node.ran("train_sdm")} == {"0"}

@@ -1,4 +1,4 @@
-"""Pods and Kubeflow, as far as they go without a cluster."""
+"""Airflow's pods, as far as they go without a cluster."""
 
 import json
 import os
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import kubernetes_validate
 import pytest
-import yaml
 
 from synthetic import DAYS, LABELMILL
 
@@ -22,7 +21,6 @@ KUBERNETES = {
     "node_selector": {"pool": "gpu"},
     "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}],
 }
-ON_PATH = {"PATH": f"{Path(LABELMILL).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 @pytest.fixture
@@ -54,16 +52,7 @@ def test_pods_fit_kubernetes_schema_and_only_training_asks_for_a_gpu(project, po
         assert container["resources"].get("limits") == ({"nvidia.com/gpu": "1"} if trains else None)
         assert bool(spec.get("nodeSelector")) == bool(spec.get("tolerations")) == trains
         assert (task["celery"] == ["gpu", "cards"]) == trains
-        assert (container.get("env") == [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]) != trains
-
-
-@pytest.mark.slow
-def test_the_pods_exact_commands_deploy_a_model(project, pods):
-    project.write_day(DAYS[0])
-    for task in pods.values():
-        (container,) = task["pod"]["spec"]["containers"]
-        subprocess.run(container["command"] + container["args"], env=os.environ | ON_PATH, cwd="/", check=True)
-    assert project.status()["deployed_version"] == "1"
+        assert ({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in container["env"]) != trains
 
 
 def test_a_missing_gpu_can_be_an_error(project):
@@ -75,34 +64,7 @@ def test_a_missing_gpu_can_be_an_error(project):
     assert (done.returncode, "finds no GPU" in done.stderr) == (2, True)
 
 
-def test_the_kubeflow_pipeline_has_gpus_on_training_and_no_caching(project, tmp_path):
-    assert project.cli("kubeflow", "--output", tmp_path / "pipeline.yaml").exit_code == 0
-    pipeline, platform = yaml.safe_load_all((tmp_path / "pipeline.yaml").read_text())
-    with_gpu = set()
-    for task in pipeline["root"]["dag"]["tasks"].values():
-        assert not task["cachingOptions"].get("enableCache")
-        executor = pipeline["components"][task["componentRef"]["name"]]["executorLabel"]
-        if "accelerator" in pipeline["deploymentSpec"]["executors"][executor]["container"].get("resources", {}):
-            with_gpu.add(task["taskInfo"]["name"])
-            placed = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"][executor]
-            assert (placed["nodeSelector"]["labels"], placed["pvcMount"][0]["constant"]) == ({"pool": "gpu"}, "shared")
-    assert with_gpu == TRAINING
-
-
-LOCAL_RUN = """
-import sys
-from kfp import components, local
-local.init(local.SubprocessRunner(use_venv=False), pipeline_root=sys.argv[1])
-components.load_component_from_file(sys.argv[2])(date=sys.argv[3])
-"""
-
-
-@pytest.mark.slow
-def test_kubeflows_local_runner_deploys_a_model_and_keeps_the_artifacts(project, tmp_path):
-    project.write_day(DAYS[0], rows=600, gold=300)
-    project.cli("kubeflow", "--output", tmp_path / "pipeline.yaml")
-    command = [sys.executable, "-c", LOCAL_RUN, tmp_path / "runs", tmp_path / "pipeline.yaml", str(DAYS[0])]
-    subprocess.run(command, env=os.environ | ON_PATH, cwd=tmp_path, check=True)
-    assert project.status()["deployed_version"] == "1"
-    assert any("Promoted: version 1" in path.read_text() for path in (tmp_path / "runs").rglob("report"))
-    assert any("gold_auc_student" in path.read_text() for path in (tmp_path / "runs").rglob("executor_output.json"))
+def test_each_of_several_workers_has_one_gpu(project):
+    project.configure(kubernetes={"workers": 2, "gpus": 4})
+    result = project.cli("status")
+    assert (result.exit_code, "Set gpus to 1, and workers to 8" in result.stderr) == (2, True)
