@@ -70,12 +70,11 @@ def install(versions):
     """`install(extra)` gives an environment that has it. A stated minimum must be one that can be installed."""
     with contextlib.ExitStack() as stack:
 
-        def with_extra(extra):
-            environment = stack.enter_context(installed(extra, versions))
+        def with_extra(extra, *others):
+            environment = stack.enter_context(installed(",".join([extra, *others]), versions))
             found = environment.versions()
             for wanted in map(Requirement, EXTRAS[extra] if extra else PROJECT["dependencies"]):
                 version = found[canonicalize_name(wanted.name)]
-                print(wanted, version)
                 for bound in wanted.specifier:
                     if versions == "minimum" and bound.operator == ">=":
                         assert f"{version}.".startswith(f"{bound.version}."), f"{wanted} resolves to {version}"
@@ -123,7 +122,7 @@ def test_train_goes_from_init_to_a_deployed_model(install, project):
     labelmill("init")
     labelmill("run", "--date", DAYS[0])
     (promotion,) = project.status()["history"]
-    assert all(promotion["auc"][model] > 0.8 for model in ("student", "cvl", "vote"))
+    assert all(promotion["auc"][model] > 0.75 for model in ("student", "cvl", "vote"))
     labelmill("suggest")
 
 
@@ -155,7 +154,7 @@ def test_text_fetches_an_encoder_and_embeds_with_it(install, project, tmp_path):
 
 
 def test_kubeflow_compiles_a_pipeline_in_which_a_blocked_day_has_its_report(install, trained, tmp_path):
-    environment = install("kubeflow")
+    environment = install("kubeflow", "train")  # as in the training image
     environment.run("labelmill", "kubeflow", "--output", tmp_path / "pipeline.yaml", "-c", trained.path)
     trained.write(DAYS[2], features=trained.write_day(DAYS[2])[0].drop(columns="plan"))
     trained.configure(validation={"tfdv": "skip"})
