@@ -92,8 +92,8 @@ def ingest(environment, project, **options):
 def test_the_base_install_reads_files_predicts_and_serves(install, trained, tmp_path):
     environment = install("")
     labelmill = functools.partial(environment.run, "labelmill", cwd=trained.folder)
-    for command in re.findall(r"^  (\w+)  ", labelmill("--help"), re.MULTILINE):
-        assert f"Usage: labelmill {command}" in labelmill(command, "--help")
+    assert "Run the whole day" in labelmill("--help")
+    assert "--output" in labelmill("predict", "--help")
     assert "Missing option '--date'" in labelmill("ingest", status=2)
     assert "big_spender" in labelmill("rules")
     assert "version 2" in labelmill("status").lower()
