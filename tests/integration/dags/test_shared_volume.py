@@ -3,16 +3,28 @@
 import os
 import stat
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from services import tool
-from synthetic import DAYS, LABELMILL
+from synthetic import DAYS, LABELMILL, Project
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")]
 POD = 10001
 AIRFLOW = 50000
 GROUP_ACCESS = stat.S_IRGRP | stat.S_IWGRP
+
+
+@pytest.fixture
+def project():
+    """Outside pytest's folders, which only their owner may enter."""
+    with tempfile.TemporaryDirectory() as volume:
+        Path(volume).chmod(0o755)
+        project = Project.create(Path(volume) / "project")
+        project.folder.chmod(0o775)
+        yield project
 
 
 def run_as(user, project, *arguments):
@@ -26,11 +38,11 @@ def run_as(user, project, *arguments):
 
 def test_each_user_can_redo_what_the_other_stored(project):
     project.configure(kubernetes={"image": "labelmill-training:1", "claim": "shared"}, train={"baselines": []})
-    project.folder.chmod(0o775)
     turns = [
         (POD, 300, ["run", "--date", DAYS[0]]),
         (AIRFLOW, 400, ["run", "--date", DAYS[0]]),
         (AIRFLOW, 400, ["exclude", "--date", DAYS[0]]),
+        (POD, 400, ["exclude", "--date", DAYS[0], "--undo"]),
         (POD, 500, ["ingest", "--date", DAYS[0]]),
         (POD, 500, ["deploy", "2"]),
     ]
@@ -44,7 +56,6 @@ def test_each_user_can_redo_what_the_other_stored(project):
 
 
 def test_a_project_with_no_pods_keeps_its_users_umask(project):
-    project.folder.chmod(0o775)
     project.write_day(DAYS[0])
     assert run_as(POD, project, "ingest", "--date", DAYS[0]).returncode == 0
     assert "Permission denied" in run_as(AIRFLOW, project, "validate", "--date", DAYS[0]).stderr
