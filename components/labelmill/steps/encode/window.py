@@ -65,7 +65,7 @@ def _encode_to_disk(encoder: Encoder, rows: Rows, sources: list[str], classes: i
     bag_lengths = []
 
     def pieces() -> Iterator[Piece]:
-        for some in rows.chunks(_piece_rows(encoder, len(sources))):
+        for some in rows.chunks(_rows_in_a_piece(_encoded_bytes(encoder) + len(sources))):
             matrices = encoder.encode(some.batches(names), len(some), dtype)
             votes = some.votes(sources)
             cast = votes >= 0
@@ -87,7 +87,7 @@ def _encode_to_disk(encoder: Encoder, rows: Rows, sources: list[str], classes: i
 
 def _has_two_classes(rows: Rows, sources: list[str], unvoted: str) -> bool:
     seen: set[int] = set()
-    for some in rows.chunks():
+    for some in rows.chunks(_rows_in_a_piece(row_bytes=len(sources))):
         votes = some.votes(sources)
         seen.update(np.unique(votes[votes >= 0]).tolist())
         if unvoted == "negative" and (votes < 0).all(axis=1).any():
@@ -97,8 +97,11 @@ def _has_two_classes(rows: Rows, sources: list[str], unvoted: str) -> bool:
     return False
 
 
-def _piece_rows(encoder: Encoder, sources: int) -> int:
-    """A power of two, so that no piece lies across two of the stored groups of rows."""
+def _encoded_bytes(encoder: Encoder) -> int:
     long_values = sum(column.type.has_long_values for column in encoder.columns)
-    fitting = PIECE_BYTES // (4 * encoder.widths[0] + BAG_BYTES * long_values + sources)
-    return 2 ** int(np.log2(np.clip(fitting, *PIECE_ROWS)))
+    return 4 * encoder.widths[0] + BAG_BYTES * long_values
+
+
+def _rows_in_a_piece(row_bytes: int) -> int:
+    """A power of two, so that no piece lies across two of the stored groups of rows."""
+    return 2 ** int(np.log2(np.clip(PIECE_BYTES // max(row_bytes, 1), *PIECE_ROWS)))

@@ -46,6 +46,7 @@ def test_a_killed_worker_fails_the_step_and_the_rerun_matches_one_worker(project
 
     with two_workers(project) as workers:
         assert [worker.wait(400) for worker in workers] == [0, 0], workers[0].output()
+        assert "WARNING:tensorflow" not in workers[0].output()
     assert alone.cli("train", "--date", DAYS[0]).exit_code == 0
     two, one = (TRAIN["sdm"].require(p.config, DAYS[0]) for p in (project, alone))
     aucs = [100 * auc(gold, np.load(output.folder / "scores.npz")["gold_auc"]) for output in (two, one)]
