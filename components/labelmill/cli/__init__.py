@@ -1,32 +1,28 @@
 """The `labelmill` command."""
 
-import gc
+import importlib
 import io
 import sys
-from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
 
-import typer
+from labelmill.integrations.process import claim_process, quick_imports
 
-from labelmill.cli import insight, models, projects, queue, rules, services, steps, suggest
-from labelmill.integrations.process import claim_process
+if TYPE_CHECKING:
+    from labelmill.cli.commands import app
 
-app = typer.Typer(
-    help="Turn noisy labelling rules into a small, gated ONNX model, every day.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.callback(invoke_without_command=True)(projects.options)
-for module in (projects, rules, suggest, steps, models, insight, queue, services):
-    app.add_typer(module.app)
-for entry in entry_points(group="labelmill.commands"):
-    app.add_typer(entry.load())
+__all__ = ["app", "main"]
 
 
 def main() -> None:
     claim_process()
-    gc.freeze()  # searching the imported modules for garbage, at exit too, takes a fifth of a short command's time
+    with quick_imports():
+        from labelmill.cli.commands import app
     if isinstance(sys.stdout, io.TextIOWrapper):  # a rule's name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="labelmill")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "app":  # loaded on first use, so that `main` can choose how
+        return importlib.import_module("labelmill.cli.commands").app
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

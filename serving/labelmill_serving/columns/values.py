@@ -1,8 +1,9 @@
 """Raw values as texts, categories or numbers, however a file typed them."""
 
+import functools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal
 
 import numpy as np
@@ -19,8 +20,7 @@ LONGEST_MISSING = max(map(len, MISSING))
 NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 QUOTED_LENGTH = 60
 _WHOLE = re.compile(r"(-?\d+)\.0+")
-_MISSING_STRINGS = pa.array(MISSING, pa.large_string())
-_TRUTH_STRINGS = pa.array(["false", "true"], pa.large_string())  # each at the place of its number
+_TRUTHS = ("false", "true")  # each at the place of its number
 
 
 def category(value: object) -> str:
@@ -96,7 +96,8 @@ def as_numbers(values: Values, booleans: bool = False) -> tuple[np.ndarray, np.n
     words = others[~_is_missing(strings.take(others)).to_numpy(zero_copy_only=False)]
     if booleans and len(words):
         numbers = numbers.copy()
-        numbers[words] = pc.index_in(pc.utf8_lower(strings.take(words)), _TRUTH_STRINGS).to_numpy(zero_copy_only=False)
+        places = pc.index_in(pc.utf8_lower(strings.take(words)), _in_arrow(_TRUTHS))
+        numbers[words] = places.to_numpy(zero_copy_only=False)
         words = words[np.isnan(numbers[words])]
     return numbers, words
 
@@ -126,4 +127,10 @@ def quoted(values: Values, position: int = 0) -> str:
 
 
 def _is_missing(strings: pa.Array) -> pa.Array:
-    return pc.is_in(pc.utf8_lower(strings), _MISSING_STRINGS)
+    return pc.is_in(pc.utf8_lower(strings), _in_arrow(MISSING))
+
+
+@functools.cache
+def _in_arrow(strings: Collection[str]) -> pa.Array:
+    """Made on first use, since the first array that Arrow builds imports pandas, which many commands never need."""
+    return pa.array(strings, pa.large_string())
