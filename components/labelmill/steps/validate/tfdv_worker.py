@@ -12,6 +12,7 @@ from labelmill.config import Config
 from labelmill.steps.validate.tfdv_setup import FILES, UnavailableError, interpreter
 from labelmill_serving import InputError
 
+SETTINGS = {"CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2", "OPENBLAS_NUM_THREADS": "1"}
 _workers: dict[tuple[int, str], "Worker"] = {}
 
 
@@ -32,7 +33,7 @@ class Worker:
                 stderr=self._log,
                 pass_fds=[theirs],
                 text=True,
-                env=inherited | {"CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"},
+                env=inherited | SETTINGS,
             )
         finally:
             os.close(theirs)

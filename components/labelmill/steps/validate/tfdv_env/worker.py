@@ -4,6 +4,7 @@ It prints TFDV's version, then answers one JSON request a line until its input e
 samples of the day and of a reference day, and a folder for the statistics, schema and anomalies.
 """
 
+import gc
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from typing import Any
 # TFDV imports farmhash for skew detection and feature partitions, neither of which is used here. It has no
 # wheels, so the pins leave it out: installing it would take a C++ compiler.
 sys.modules.setdefault("farmhash", types.ModuleType("farmhash"))
+gc.disable()  # imports make little garbage, and much to search
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +25,9 @@ import tensorflow_data_validation as tfdv
 from google.protobuf import json_format, text_format
 from tensorflow_data_validation.statistics import stats_impl
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
+
+gc.freeze()
+gc.enable()
 
 BLOCK_COLUMNS = 200
 
