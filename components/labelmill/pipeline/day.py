@@ -2,24 +2,27 @@
 
 import contextlib
 import datetime as dt
+import functools
 import logging
+from collections.abc import Iterator
+
+from pydantic import BaseModel
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.errors import NoVotesError, need_extras
-from labelmill.integrations.tensorflow import start_tensorflow
+from labelmill.pipeline.background import in_background
 from labelmill.pipeline.graph import plan
+from labelmill.pipeline.overlap import baselines_can_overlap, free_memory, start_imports
 from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest, missing_inputs
-from labelmill.steps.validate.tfdv_setup import UnavailableError
-from labelmill.steps.validate.tfdv_worker import stop_workers, worker
-from labelmill.store.day import INGEST, Ingested
+from labelmill.store.day import Ingested
+from labelmill.store.encoded import Encoded
 from labelmill.store.exclusions import excluded_days
 from labelmill.store.outcome import Outcome
-from labelmill.store.verdict import VALIDATE, Verdict
+from labelmill.store.verdict import Verdict
 
 log = logging.getLogger(__name__)
-LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a next day needs its head start
 
 
 def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
@@ -42,15 +45,22 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
     """
     date = parse_date(date)
     need_extras("train")
-    for step in plan(config):
-        action = step.dry_run if step.dry_run and not promote else step.run
-        match action(config, date):
-            case Outcome() as outcome:
-                return outcome
-            case Ingested():
-                _start_imports(config, date)
-            case Verdict():
-                _free_memory(config, date)
+    steps = plan(config)
+    baselines = [functools.partial(step.run, config, date) for step in steps if step.baseline]
+    started: Iterator[BaseModel] | None = None  # the baselines' results, if they train beside SDM
+    with contextlib.ExitStack() as stack:
+        for step in steps:
+            action = step.dry_run if step.dry_run and not promote else step.run
+            result = next(started) if step.baseline and started else action(config, date)
+            match result:
+                case Outcome():
+                    return result
+                case Ingested():
+                    start_imports(config, date)
+                case Verdict():
+                    free_memory(config, date)
+                case Encoded() if baselines and baselines_can_overlap(config, date):
+                    started = stack.enter_context(in_background(baselines))
     raise AssertionError("the graph's last step ends the day")
 
 
@@ -69,18 +79,3 @@ def catch_up(config: Config, date: dt.date | str) -> None:
                 continue
             if verdict.blocking:
                 log.warning("%s is blocked, and left out. %s", day, verdict.reason)
-
-
-def _start_imports(config: Config, date: dt.date) -> None:
-    """TFDV and TensorFlow each take seconds to import. If the day has yet to be validated, let the two overlap."""
-    verdict = VALIDATE.find(config, date)
-    validated = verdict and verdict.result.window[date] == INGEST.require(config, date).fingerprint
-    if config.validation.tfdv != "skip" and not validated:
-        with contextlib.suppress(UnavailableError):  # validation reports it
-            worker(config)
-        start_tensorflow()
-
-
-def _free_memory(config: Config, date: dt.date) -> None:
-    if INGEST.require(config, date).result.rows * config.data.window_days > LARGE_WINDOW:
-        stop_workers()

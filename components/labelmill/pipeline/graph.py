@@ -75,7 +75,6 @@ _IN_ORDER = [
         after=("validate",),
     ),
     _TEACHER,
-    *_BASELINES,
     Step(
         command="distill",
         run=_result_of(distill),
@@ -83,6 +82,7 @@ _IN_ORDER = [
         after=(_TEACHER.name,),
         uses_gpu=True,
     ),
+    *_BASELINES,  # `run` may start them early. They end before export, which sets the whole process's precision.
     Step(
         command="export",
         run=_result_of(export),

@@ -1,0 +1,54 @@
+"""What a whole day in one process does at the same time, where it has the cores and the memory."""
+
+import contextlib
+import datetime as dt
+
+from labelmill.config import Config
+from labelmill.config.methods import TEACHER
+from labelmill.integrations.cluster import workers
+from labelmill.integrations.tensorflow import import_tensorflow
+from labelmill.steps.validate.tfdv_setup import UnavailableError
+from labelmill.steps.validate.tfdv_worker import stop_workers, worker
+from labelmill.store.day import INGEST
+from labelmill.store.encoded import ENCODE
+from labelmill.store.trained import TRAIN, train_key
+from labelmill.store.verdict import VALIDATE
+
+LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a next day needs its head start
+MAX_OVERLAP_BYTES = 200_000_000  # of encoded rows, which each of two fits would hold
+
+
+def start_imports(config: Config, date: dt.date) -> None:
+    """TFDV and TensorFlow each take seconds to import. If the day has yet to be validated, let the two overlap."""
+    verdict = VALIDATE.find(config, date)
+    validated = verdict and verdict.result.window[date] == INGEST.require(config, date).fingerprint
+    if config.validation.tfdv != "skip" and not validated:
+        with contextlib.suppress(UnavailableError):  # validation reports it
+            worker(config)
+        import_tensorflow()
+
+
+def free_memory(config: Config, date: dt.date) -> None:
+    if INGEST.require(config, date).result.rows * config.data.window_days > LARGE_WINDOW:
+        stop_workers()
+
+
+def baselines_can_overlap(config: Config, date: dt.date) -> bool:
+    """Whether to train them beside SDM. A small fit is mostly tracing and compiling, which use one core.
+
+    Fits on a GPU would compete for its memory, and several workers must take their fits in the same order.
+    """
+    key = train_key(config, VALIDATE.require(config, date).result, TEACHER.name)
+    if TRAIN[TEACHER.name].cached(config, date, key):  # a rerun need not import TensorFlow
+        return False
+    size = sum(file.stat().st_size for file in ENCODE.require(config, date).folder.iterdir())
+    if size > MAX_OVERLAP_BYTES or workers().total > 1 or _cores() < 2:
+        return False
+    return not import_tensorflow().config.list_physical_devices("GPU")
+
+
+def _cores() -> int:
+    """The cores that this process may use, within its container's limit too."""
+    from joblib import cpu_count  # type: ignore[import-untyped]  # it comes with scikit-learn
+
+    return int(cpu_count())

@@ -1,0 +1,92 @@
+"""The baselines train beside SDM, and nothing but the time shows it."""
+
+import json
+import shutil
+import signal
+import subprocess
+import threading
+
+import numpy as np
+import pytest
+
+from labelmill.integrations.tensorflow import import_tensorflow
+from labelmill.pipeline import overlap
+from labelmill.steps.encode.step import encode
+from labelmill.store.trained import DISTILL, SCORES, TRAIN
+from labelmill_models import CVL, SDM
+from synthetic import DAYS, LABELMILL, Project
+
+PATIENCE_SECONDS = 120
+
+
+@pytest.fixture
+def day(project, monkeypatch):
+    if import_tensorflow().config.list_physical_devices("GPU"):
+        pytest.skip("fits do not overlap on a GPU")
+    monkeypatch.setattr(overlap, "_cores", lambda: 2)
+    project.write_day(DAYS[0], rows=200)
+    return project
+
+
+def scores(project):
+    slots = [*TRAIN.values(), DISTILL]
+    return [np.load(slot.require(project.config, DAYS[0]).folder / SCORES)["proxy_auc"].tolist() for slot in slots]
+
+
+def steps_logged(project):
+    result = project.cli("run", "--date", DAYS[0])
+    assert result.exit_code == 0, result.output
+    return [line.split(":")[0] for line in result.stderr.splitlines() if ": round " not in line]
+
+
+def test_scores_and_log_are_those_of_one_fit_after_another(day, tmp_path, monkeypatch):
+    one_by_one = Project(shutil.copytree(day.folder, tmp_path / "copy"))
+    both_started = threading.Barrier(2, timeout=PATIENCE_SECONDS)
+
+    def meeting_first(fit):
+        def fit_when_both_started(*arguments):
+            both_started.wait()
+            return fit(*arguments)
+
+        return fit_when_both_started
+
+    with monkeypatch.context() as patch:
+        for estimator in (SDM, CVL):
+            patch.setattr(estimator, "_fit", meeting_first(estimator._fit))
+        log = steps_logged(day)
+    assert not overlap.baselines_can_overlap(day.config, DAYS[0])  # now that they are done
+    monkeypatch.setattr(overlap, "_cores", lambda: 1)
+    assert steps_logged(one_by_one) == log
+    assert scores(one_by_one) == scores(day)
+
+
+def test_fits_overlap_only_with_the_cores_and_the_memory_to_themselves(day, monkeypatch):
+    day.check(DAYS[0])
+    encode(day.config, DAYS[0])
+    assert overlap.baselines_can_overlap(day.config, DAYS[0])
+    cluster = {"cluster": {"worker": ["localhost:1", "localhost:2"]}, "task": {"type": "worker", "index": 0}}
+    obstacles = [
+        lambda patch: patch.setattr(overlap, "_cores", lambda: 1),
+        lambda patch: patch.setattr(overlap, "MAX_OVERLAP_BYTES", 1000),
+        lambda patch: patch.setenv("TF_CONFIG", json.dumps(cluster)),
+        lambda patch: patch.setattr(import_tensorflow().config, "list_physical_devices", lambda kind: ["a GPU"]),
+    ]
+    for obstacle in obstacles:
+        with monkeypatch.context() as patch:
+            obstacle(patch)
+            assert not overlap.baselines_can_overlap(day.config, DAYS[0])
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_both_fits_and_leaves_no_draft(day):
+    store = day.config.store_path
+    command = [LABELMILL, "run", "--date", str(DAYS[0])]
+    with subprocess.Popen(command, cwd=day.folder, stderr=subprocess.PIPE, text=True) as process:
+        while len(list(store.glob("days/*/*/train-*.draft"))) < 2:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.05)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=PATIENCE_SECONDS)[1]
+    assert (process.returncode, "Traceback" in errors, "baseline failed" in errors) == (130, False, False)
+    assert not list(store.glob("days/*/*/train-*"))
+    assert None not in [day.run(DAYS[0])["auc"][name] for name in ("cvl", "vote")]
