@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from labelmill.config import Config
 from labelmill.pipeline.workbench.reading import DayRows
-from labelmill.steps.ingest.gold import read_new_gold
+from labelmill.steps.ingest.gold import read_new_gold, with_file
 from labelmill.store.calendar import StoredDay
 from labelmill.store.classes import ClassMap, moved
 from labelmill.store.day import with_labels
 from labelmill.store.keys import positions, set_aside
-from labelmill.store.labels import Labels, Purpose
-from labelmill.store.ledger import arrivals, in_ledger_form, labels_of, purposes_of
+from labelmill.store.labels import Labels
+from labelmill.store.ledger import arrivals, days_gold, in_ledger_form, labels_of, purposes_of
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,14 @@ def _arrivals(config: Config, date: dt.date, stored: list[StoredDay], notes: lis
     arrived = {day: labels_of(entry, classes) for day, entry in arrivals(config).items()}
     for other in stored:  # release 0.1.0 kept labels with their days
         if other.ingest and other.day.summary.gold.total and other.day.date not in arrived:
-            arrived[other.day.date] = in_ledger_form(other.day.gold(), Purpose.SAMPLE, "")
+            arrived[other.day.date] = days_gold(config, other.day)
     for file in read_new_gold(config, date):
         if file.error:
             notes.append(f"An earlier date's gold is not used: {file.error}")
             continue
         labels = with_labels(file.labels, moved(file.labels["label"].to_numpy(), classes.places(file.classes)))
         labels = in_ledger_form(labels, purposes_of(config, labels["key"].to_numpy(), file.date), file.path)
-        if file.date in arrived:  # the file replaces what it held before, except for answers to the queue
-            entered = arrived[file.date]
-            unasked = np.isin(entered["purpose"].to_numpy(), [Purpose.SAMPLE, Purpose.ONE_CLASS])
-            labels = pa.concat_tables([entered.filter(~unasked | (entered["file"].to_numpy() != file.path)), labels])
+        if file.date in arrived:
+            labels = with_file(arrived[file.date], labels, file.path, notes=[])
         arrived[file.date] = labels
     return dict(sorted(arrived.items()))
