@@ -26,8 +26,8 @@ Token = tuple[int, str]  # the run's length, and its text
 def encode_texts(name: str, texts: np.ndarray, encoding: Encoding) -> None:
     graph = encoding.graph
     stride = math.ceil(len(texts) / VOCABULARY_ROWS)
-    documents = _tokens_of(texts[::stride], graph.blank())
-    vocabulary = _fit_vocabulary(documents, encoding.tokens_per_column)
+    sample = texts[::stride]
+    vocabulary = _fit_vocabulary(_count_tokens(sample, graph.blank()), len(sample), encoding.tokens_per_column)
 
     codes = _distinct(graph, _look_up(graph, name, list(vocabulary)), MAX_TOKENS)
     weights = graph.op("Gather", floats(0, *vocabulary.values()), codes)  # an unknown token has weight 0
@@ -36,16 +36,18 @@ def encode_texts(name: str, texts: np.ndarray, encoding: Encoding) -> None:
     encoding.add_to_bag(tokens, graph.op("Div", weights, norm), len(vocabulary))
 
 
-def _fit_vocabulary(documents: list[set[Token]], size: int) -> dict[Token, float]:
+def _fit_vocabulary(counts: dict[int, Counter[str]], documents: int, size: int) -> dict[Token, float]:
     """The commonest tokens with their IDF weights, from the least important up. All but words must occur twice."""
-    counts = Counter(token for document in documents for token in document)
     usable = [
-        (length, text) for (length, text), count in counts.items() if (count > 1 or length == WORD) and PAD not in text
+        (count, length, text)
+        for length, counter in counts.items()
+        for text, count in counter.items()
+        if (count > 1 or length == WORD) and PAD not in text
     ]
     weights = {}
-    for token in sorted(usable, key=lambda token: (counts[token], token))[-size:]:
-        idf = math.log((1 + len(documents)) / (1 + counts[token])) + 1
-        weights[token] = WEIGHTS[token[0]] * idf
+    for count, length, text in sorted(usable)[-size:]:
+        idf = math.log((1 + documents) / (1 + count)) + 1
+        weights[length, text] = WEIGHTS[length] * idf
     return dict(sorted(weights.items(), key=_importance))
 
 
@@ -55,19 +57,20 @@ def _importance(weighted: tuple[Token, float]) -> tuple[bool, bool, float]:
     return length == WORD, length == PAIR, weight
 
 
-def _tokens_of(texts: np.ndarray, graph: GraphBuilder) -> list[set[Token]]:
-    """Each text's tokens, split and lower-cased by the same operators that the encoder uses."""
+def _count_tokens(texts: np.ndarray, graph: GraphBuilder) -> dict[int, Counter[str]]:
+    """How many of the texts hold each token, by its length. The encoder's own operators split and lower-case them."""
     outputs = list(_split(graph, "text"))
     by_length = np.array(sorted(texts, key=len), object)  # a batch is padded to its longest text
     run_lengths = [length for length in WEIGHTS if length > 0]
-    documents = []
+    counts: dict[int, Counter[str]] = {length: Counter() for length in WEIGHTS}
     for batch in graph.run_on_texts(by_length, outputs):
-        for text, words, paired in zip(*batch, strict=True):
+        for text, words, paired in zip(*(strings.tolist() for strings in batch), strict=True):
+            counts[WORD].update(set(words))
+            counts[PAIR].update({f"{first} {second}" for first, second in itertools.pairwise(paired)})
             start = text[:MAX_CHARACTERS]
-            runs = {(n, start[i : i + n]) for n in run_lengths for i in range(len(start) - n + 1)}
-            pairs = {(PAIR, f"{first} {second}") for first, second in itertools.pairwise(paired)}
-            documents.append(runs | pairs | {(WORD, word) for word in set(words)})
-    return documents
+            for n in run_lengths:
+                counts[n].update({start[i : i + n] for i in range(len(start) - n + 1)})
+    return counts
 
 
 def _split(graph: GraphBuilder, name: str) -> tuple[str, str, str]:
