@@ -1,6 +1,7 @@
 """Savings that touch the whole interpreter. The `labelmill` command takes them; a program that calls us does not."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,9 +10,11 @@ _claimed = False
 
 
 def claim_process() -> None:
-    """Declare that this process runs one command of labelmill's, and nothing else."""
+    """Declare that this process runs one command of labelmill's, and nothing else. Call it before importing NumPy."""
     global _claimed
     _claimed = True
+    # OpenBLAS's idle threads spin for 2 ** this many cycles. By default they keep a core from other work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
 def process_is_ours() -> bool:

@@ -13,7 +13,7 @@ from labelmill.config.dates import parse_date
 from labelmill.errors import NoVotesError, need_extras
 from labelmill.pipeline.background import in_background
 from labelmill.pipeline.graph import plan
-from labelmill.pipeline.overlap import baselines_can_overlap, free_memory, start_imports
+from labelmill.pipeline.overlap import baselines_can_overlap, free_memory, limit_threads, start_imports
 from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest, missing_inputs
 from labelmill.store.day import Ingested
@@ -60,6 +60,7 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
                 case Verdict():
                     free_memory(config, date)
                 case Encoded() if baselines and baselines_can_overlap(config, date):
+                    limit_threads(config, date)
                     started = stack.enter_context(in_background(baselines))
     raise AssertionError("the graph's last step ends the day")
 

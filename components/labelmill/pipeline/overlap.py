@@ -2,20 +2,24 @@
 
 import contextlib
 import datetime as dt
+import os
 
 from labelmill.config import Config
 from labelmill.config.methods import TEACHER
 from labelmill.integrations.cluster import workers
+from labelmill.integrations.process import process_is_ours
 from labelmill.integrations.tensorflow import import_tensorflow
 from labelmill.steps.validate.tfdv_setup import UnavailableError
 from labelmill.steps.validate.tfdv_worker import stop_workers, worker
 from labelmill.store.day import INGEST
-from labelmill.store.encoded import ENCODE
+from labelmill.store.encoded import ENCODE, ENCODER
 from labelmill.store.trained import TRAIN, train_key
 from labelmill.store.verdict import VALIDATE
 
 LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a next day needs its head start
 MAX_OVERLAP_BYTES = 200_000_000  # of encoded rows, which each of two fits would hold
+NARROW_INPUTS = 256
+NARROW_SOURCES = 16  # SDM has a tower for each
 
 
 def start_imports(config: Config, date: dt.date) -> None:
@@ -45,6 +49,17 @@ def baselines_can_overlap(config: Config, date: dt.date) -> bool:
     if size > MAX_OVERLAP_BYTES or workers().total > 1 or _cores() < 2:
         return False
     return not import_tensorflow().config.list_physical_devices("GPU")
+
+
+def limit_threads(config: Config, date: dt.date) -> None:
+    """Keep each operation of a narrow network on one thread. Sharing it out would only take the other fit's core.
+
+    TensorFlow reads the setting once, for the whole process.
+    """
+    encoder = ENCODER.require(config, date).result
+    sources = ENCODE.require(config, date).result.sources
+    if process_is_ours() and encoder.dense + encoder.vocabulary <= NARROW_INPUTS and len(sources) <= NARROW_SOURCES:
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 def _cores() -> int:

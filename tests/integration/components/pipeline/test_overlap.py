@@ -1,6 +1,7 @@
 """The baselines train beside SDM, and nothing but the time shows it."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -75,6 +76,19 @@ def test_fits_overlap_only_with_the_cores_and_the_memory_to_themselves(day, monk
         with monkeypatch.context() as patch:
             obstacle(patch)
             assert not overlap.baselines_can_overlap(day.config, DAYS[0])
+
+
+@pytest.mark.parametrize(
+    ("is_command", "ignored", "expected"), [(True, ["note"], "1"), (True, [], None), (False, ["note"], None)]
+)
+def test_only_the_command_limits_threads_and_only_for_a_narrow_network(day, monkeypatch, is_command, ignored, expected):
+    day.configure(columns={"ignore": ignored})
+    day.check(DAYS[0])
+    encode(day.config, DAYS[0])
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(overlap, "process_is_ours", lambda: is_command)
+    overlap.limit_threads(day.config, DAYS[0])
+    assert os.environ.get("TF_NUM_INTRAOP_THREADS") == expected
 
 
 @pytest.mark.slow

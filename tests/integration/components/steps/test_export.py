@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from labelmill.errors import StepError
-from labelmill.integrations.tensorflow import import_tensorflow
+from labelmill.integrations.tensorflow import full_precision, import_tensorflow
 from labelmill.steps.export.exporting import check_export
 from labelmill.steps.export.step import export
 from labelmill.store.trained import EXPORT
@@ -49,3 +49,9 @@ def test_tf32_does_not_reach_the_check(trained, monkeypatch):
     assert uses_tf32()
     assert export(trained.config, DAYS[1]).result.largest_difference < 1e-5
     assert uses_tf32()  # for the next day's training
+
+
+def test_the_check_is_placed_on_the_cpu_whatever_device_trained():
+    tf = import_tensorflow()
+    with tf.Graph().as_default(), tf.device("/GPU:0"), full_precision():  # a graph may name a device that is absent
+        assert tf.constant(0).device == "/device:CPU:0"
