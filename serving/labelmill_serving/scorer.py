@@ -93,6 +93,15 @@ class Scorer:
 
     def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         """Scores as `score` gives them, for arrays that already have the inputs' names, types and shapes."""
+        texts = [inputs[column.input] for column in self.columns if column.type.has_long_values]
+        if not texts or len(texts[0]) <= BATCH_ROWS:
+            return self._run_in_order(inputs)
+        # A batch is padded to its longest text, so texts of like length go together.
+        order = np.argsort([sum(map(len, row)) for row in zip(*texts, strict=True)], kind="stable")
+        scores = self._run_in_order({name: values[order] for name, values in inputs.items()})
+        return scores[np.argsort(order)]
+
+    def _run_in_order(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         parts = [self._run_batch(batch) for batch in batches(inputs, self.columns)]
         empty = as_scores(np.empty((0, len(self.classes) or 2), np.float32))
         return parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
