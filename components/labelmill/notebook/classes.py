@@ -88,7 +88,8 @@ class Classes:
         names = f"one of the classes ({listed(self.names)})" if self.names else "0 or 1"
         has_positions = self.names and all(meanings.meanings.get(str(n)) == n for n in range(len(self.names)))
         advice = f"Expected {names}{' or its position' if has_positions else ''}, and None or -1 for none."
-        return decode(cells, meanings, lambda row: f"{where}, row {row_names[row].as_py()!r}", what, advice)[0]
+        column = pa.chunked_array([cells])
+        return decode(column, meanings, lambda row: f"{where}, row {row_names[row].as_py()!r}", what, advice)[0]
 
     def restore(self, table: pa.Table) -> pa.Table:
         """With the `label` column in the user's own values."""
