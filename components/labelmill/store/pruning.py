@@ -105,11 +105,12 @@ def _keep_rows(config: Config, stored: StoredDay, keys: np.ndarray) -> None:
     def write(folder: Path) -> LabelledRows:
         sources = list(day.summary.sources)
         votes = day.votes(sources, rows)
-        pq.write_table(pa.table({"id": day.ids().take(rows), "key": keys}), folder / "rows.parquet")
+        pq.write_table(pa.table({"id": day.ids(rows), "key": keys}), folder / "rows.parquet")
         pq.write_table(day.features(day.summary.columns, rows), folder / "features.parquet")
         pq.write_table(pa.table(dict(zip(sources, votes.T, strict=True))), folder / "votes.parquet")
         if day.summary.ignored:
-            pq.write_table(pq.ParquetFile(day.folder / IGNORED_FILE).read().take(rows), folder / IGNORED_FILE)
+            ignored = {name: day.column(name, rows) for name in day.summary.ignored}
+            pq.write_table(pa.table(ignored), folder / IGNORED_FILE)
         return LabelledRows(
             content=day.summary.content,
             rows=len(rows),
