@@ -11,6 +11,7 @@ from labelmill.tables.typed import stack
 
 BATCH_ROWS = 65_536
 BATCH_SIZE = 16 << 20  # about how many bytes of a file make a batch
+PIECE_ROWS = 1024  # that a parser is asked for at a time, since their size is not known before
 HELD_BYTES = 64 << 20  # of a spool's batches, which stay in memory
 Row = TypeVar("Row")
 
@@ -31,6 +32,16 @@ def in_batches(rows: Iterable[Row], size: Callable[[Row], int]) -> Iterator[list
         batch.append(row)
         total += size(row)
     yield batch
+
+
+def regrouped(pieces: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
+    """A parser's pieces as batches. There is always a first, though it may be empty."""
+
+    def size(piece: pa.RecordBatch) -> int:
+        return max(piece.get_total_buffer_size(), len(piece) * BATCH_SIZE // BATCH_ROWS)
+
+    for group in in_batches(pieces, size):
+        yield pa.Table.from_batches(group, schema).combine_chunks()
 
 
 class Spool:

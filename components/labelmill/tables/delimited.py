@@ -1,44 +1,70 @@
-"""Delimited text: finds the header below any title, and has DuckDB tell the delimiter and parse the rows."""
+"""Delimited text. DuckDB tells the delimiter, and parses the rows twice: to check them, and then to read them."""
 
-import contextlib
 import csv
-import functools
-import io
 import logging
+import re
 import tempfile
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TextIO
 
 import duckdb
 import pyarrow as pa
 
+from labelmill.tables.batches import PIECE_ROWS, regrouped
 from labelmill.tables.names import TOP_ROWS, header, header_row, names_a_key
-from labelmill.tables.parse_check import CheckedParser
+from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
-TOP_CHARACTERS = 1 << 20
+csv.field_size_limit(1 << 30)
+DATABASE = duckdb.connect(config={"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True})
 DELIMITERS = ",\t;|"
+END = '\ufdd0"\ufdd0'  # as a last row, it turns an unclosed quote, after which DuckDB drops all, into an error
+BACKSLASH = "\ufdd1"  # stands in for a backslash that escapes nothing, which DuckDB would drop too
 SNIFF = """SELECT Delimiter FROM sniff_csv($path, all_varchar=true, quote='"', skip=0)"""
-ROWS = rf"""FROM read_csv(
-    $path, columns=$columns, delim=$delimiter, quote=$quote, escape=$escape, auto_detect=false, header=true,
-    hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
-    max_line_size={8 << 20}
-) WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
+CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', '"'), escape=$escape, header=true,
+    auto_detect=false, hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10),
+    allow_quoted_nulls=false, max_line_size={8 << 20}, buffer_size={16 << 20}"""
+CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest, max(width) AS widest,
+        count(DISTINCT [regexp_matches(id, '\d'), starts_with(tail[-1], ' ')]) AS shapes,
+        count(*) FILTER (width < len($tail)) AS short, rows > 1 AND arg_min(row, [width, row]) = rows AS is_shortest,
+        last(width) < if(rows > 1, widest, len($tail)) AS is_shorter
+    FROM (SELECT row_number() OVER () AS row, COLUMNS([$id]) AS id, [*COLUMNS($tail)] AS tail, list_count(tail) AS width
+        FROM read_csv({CSV}) WHERE c0 != '{END}')"""
+READ = rf"""SELECT %s FROM read_csv({CSV}, strict_mode=($escape = '\'), force_not_null=$kept)
+    WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
+ADVICE = "Check for a quote that is never closed or not doubled, an unquoted delimiter, or a row longer than 8 MiB."
 
 
-def read_delimited(text: str, name: str, keys: Sequence[str]) -> pa.Table:
-    lines = io.StringIO(text[:TOP_CHARACTERS], newline="").readlines()[:TOP_ROWS]
-    delimiter, start = _find_header(lines, keys)
-    title = "".join(lines[:start])
-    if title.strip(DELIMITERS + " \r\n"):
-        log.info("%s: the header is on line %d. Left out above it: %r", name, start + 1, title.strip()[:60])
-    cells = _first_row(lines[start:], delimiter)
-    kept = header(cells, name)
+def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
+    top = text.readlines(1 << 20)[:TOP_ROWS]
+    delimiter, start = _find_header(top, keys)
+    if title := "".join(top[:start]).strip(DELIMITERS + " \r\n"):
+        log.info("%s: the header is on line %d. Left out above it: %r", name, start + 1, title[:60])
+    cells = _first_row(top[start:], delimiter)
+    kept = {f"c{position}": column for position, column in header(cells, name).items()}
     columns = {f"c{position}": "VARCHAR" for position in range(len(cells))}
-    parse = functools.partial(_query, ROWS, columns=columns, kept=[f"c{each}" for each in kept], delimiter=delimiter)
-    id_position = next((position for position in kept if names_a_key([kept[position]], keys)), min(kept))
-    parser = CheckedParser(parse, name, delimiter, title_lines=start, width=len(cells), id_position=id_position)
-    rows = parser.read(text.removeprefix(title), may_be_unquoted='"' not in lines[start])
-    return pa.table({column: rows[position].fill_null("") for position, column in kept.items()})
+    parse = partial(_parse, text, start, delimiter=delimiter, columns=columns)
+    id_column = max(kept, key=lambda column: names_a_key([kept[column]], keys))
+    check = partial(parse, CHECK, id=id_column, tail=list(columns)[-8:])  # the last few cells show a short row
+    text.seek(0)
+    lines, last_line = deque(enumerate(text, -start), maxlen=1).pop()
+    try:
+        found = _choose(check, name, delimiter, lines, header_line=top[start])
+        if found["is_shortest"] or (found["is_shorter"] and last_line[-1] not in "\r\n"):
+            raise InputError(f"{name} ends inside a row. Expected {len(cells)} columns, got fewer. Write it whole.")
+        if found["short"]:
+            log.warning("%s: %d rows stop before the last column. The absent cells are empty.", name, found["short"])
+        select = rf"replace(COLUMNS($kept), '{BACKSLASH}', '\')" if found["escape"] == "\\" else "COLUMNS($kept)"
+        for table in parse(READ % select, found["escape"], kept=list(kept)):
+            yield table.rename_columns(list(kept.values()))
+    except duckdb.InvalidInputException as error:
+        line = re.search(r"Line: (\d+)\nOriginal Line: \s*(.{0,60})(?s:.*)\n(.+?)\.?\n+Possible", str(error))
+        cause = f", near line {int(line[1]) + start}, at {line[2]!r}: {line[3]}" if line else " mixes its line endings"
+        raise InputError(f"{name}{cause}. {ADVICE}") from None
 
 
 def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
@@ -47,28 +73,65 @@ def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
     starts = {mark: header_row(rows[mark], keys) for mark in DELIMITERS}
     headers = {mark: _first_row(lines[start:], mark) for mark, start in starts.items()}
     with_key = [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)] or list(DELIMITERS)
-    marks = [mark for mark in with_key if len(headers[mark]) > 1]
-    if not marks:  # one column, in which a text may hold commas and an id may not
-        return "," if names_a_key(headers[","], keys) else "\x1f", starts[with_key[0]]
-    if len(marks) > 1:
-        # A title can keep DuckDB from choosing. The header that most rows match then comes first.
-        matching = {mark: [len(row) for row in rows[mark][starts[mark] :]].count(len(headers[mark])) for mark in marks}
-        marks.sort(key=lambda mark: (matching[mark], len(headers[mark])), reverse=True)
-        with contextlib.suppress(duckdb.InvalidInputException):
-            sniffed = _query(SNIFF, *(line.rstrip("\r\n") + "\n" for line in lines))["Delimiter"].to_pylist()
-            marks.sort(key=lambda mark: mark not in sniffed)
-    return marks[0], starts[marks[0]]
+    widths = {mark: len(headers[mark]) for mark in with_key if len(headers[mark]) > 1}
+    if not widths:  # one column, whose texts may hold any delimiter
+        return "\x1f", starts[with_key[0]]
+    sniffed = []
+    if len(widths) > 1:
+        with suppress(duckdb.InvalidInputException):  # a title can keep it from choosing, so matching rows count too
+            sniffed = next(_query(SNIFF, (line.rstrip("\r\n") + "\n" for line in lines)))[0].to_pylist()
+    best = max(widths, key=lambda mark: (mark in sniffed, list(map(len, rows[mark])).count(widths[mark]), widths[mark]))
+    return best, starts[best]
 
 
 def _first_row(lines: list[str], delimiter: str) -> list[str]:
-    csv.field_size_limit(max(csv.field_size_limit(), TOP_CHARACTERS))
     return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _query(sql: str, *texts: str, **parameters: object) -> pa.Table:
-    """Run SQL in which $path is a file that holds the texts."""
-    with tempfile.NamedTemporaryFile() as file, duckdb.connect(config={"threads": 1, "temp_directory": ""}) as database:
-        file.writelines(map(str.encode, texts))
+def _choose(check: Callable[[str], Iterator[pa.Table]], name: str, delimiter: str, lines: int, header_line: str) -> Any:
+    """CHECK's findings for the reading that swallows no row: quotes doubled, after a backslash, or as text."""
+    errors = []
+
+    def reading(escape: str) -> Any:
+        try:
+            return next(check(escape)).to_pylist()[0]
+        except duckdb.InvalidInputException as error:
+            errors.append(error)
+
+    quoted = reading('"') or reading("\\")
+    plain = None if '"' in header_line or (quoted and quoted["rows"] == lines) else reading("")
+    if not quoted:
+        # A quote left open near the end is a stray one in tab-separated text, and a sign of damage elsewhere.
+        if not plain or plain["narrowest"] < plain["widest"] or (END in str(errors[0]) and delimiter != "\t"):
+            raise errors[0]
+        log.warning("%s: its quotes do not enclose whole cells, so they are read as text.", name)
+        return plain
+    if not plain or plain["rows"] == quoted["rows"] or plain["narrowest"] < quoted["narrowest"]:
+        return quoted
+    # Two stray quotes make one valid cell of the rows between them. Prose can look the same, but has no ids.
+    have_ids = delimiter in DELIMITERS and plain["shapes"] <= quoted["shapes"]
+    chosen = plain if have_ids or (delimiter in "\t|" and not plain["short"]) else quoted
+    message = "%s has %d rows if its quotes enclose cells, and %d if they are text. It is read as %d rows."
+    log.warning(message, name, quoted["rows"], plain["rows"], chosen["rows"])
+    return chosen
+
+
+def _parse(text: TextIO, start: int, sql: str, escape: str, **parameters: Any) -> Iterator[pa.Table]:
+    text.seek(0)
+    lines: Iterable[str] = islice(text, start, None)
+    if sql == CHECK:  # only the strict mode shows every fault, but it refuses mixed line endings and wide blank rows
+        blank = parameters["delimiter"] + " \t\r\n"
+        lines = chain((line.rstrip("\r\n") + "\n" if line.strip(blank) else "\n" for line in lines), [END])
+    if escape == "\\":
+        lines = (re.sub(r'\\(?![\\"])', BACKSLASH, line) for line in lines)
+    return _query(sql, lines, escape=escape, **parameters)
+
+
+def _query(sql: str, lines: Iterable[str], **parameters: object) -> Iterator[pa.Table]:
+    """Run SQL in which $path is a file that holds the lines."""
+    with tempfile.NamedTemporaryFile() as file, DATABASE.cursor() as database:
+        file.writelines(map(str.encode, lines))
         file.flush()
-        database.execute("SET enable_progress_bar = false; SET arrow_large_buffer_size = true")
-        return database.sql(sql, params={"path": file.name, **parameters}).to_arrow_table()
+        database.execute("SET enable_progress_bar = false")
+        pieces = database.sql(sql, params={"path": file.name, **parameters}).to_arrow_reader(PIECE_ROWS)
+        yield from regrouped(pieces, pieces.schema)

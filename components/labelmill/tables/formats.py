@@ -8,20 +8,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
+from labelmill.tables.batches import PIECE_ROWS, regrouped
 from labelmill.tables.names import TOP_ROWS, header, header_row, names_a_key
-from labelmill.tables.records import BATCH_ROWS
 from labelmill_serving import InputError
 
 EXACT_DIGITS = 1e15  # a spreadsheet rounds whole numbers from here up
+COLUMN_BUFFER = 1 << 16  # bytes; with no buffer, Arrow reads each column of a row group whole
 
 
 def read_parquet(path: Path, name: str) -> Iterator[pa.Table]:
     # With a Python file, Arrow's threads would call the interpreter, which aborts the process if it is exiting.
     with pa.OSFile(str(path)) as stream:
-        file = pq.ParquetFile(stream, pre_buffer=False)
+        file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=COLUMN_BUFFER)
         kept = header(file.schema_arrow.names, name)
-        batches = file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.schema_arrow.empty_table()]
-        for batch in batches:
+        for batch in regrouped(file.iter_batches(PIECE_ROWS), file.schema_arrow):
             yield pa.table({column: batch.column(position) for position, column in kept.items()})
 
 

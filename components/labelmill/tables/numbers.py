@@ -159,8 +159,11 @@ def _holding(batches: Iterable[pa.Table], names: Collection[str], character: str
     return found
 
 
-def _holds(values: pa.ChunkedArray, character: str) -> bool:
-    return bool(pc.any(pc.match_substring(values, character)).as_py())
+def _holds(values: pa.Array | pa.ChunkedArray, character: str) -> bool:
+    """A search of the bytes is many times quicker, but they may include those of nulls and of rows sliced off."""
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    in_bytes = any(character.encode() in bytes(chunk.buffers()[-1] or b"") for chunk in chunks)
+    return in_bytes and bool(pc.any(pc.match_substring(values, character)).as_py())
 
 
 def _fits(texts: pa.Array, mark: str) -> pa.Array:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +16,9 @@ from labelmill.tables import formats
 from labelmill.tables.batches import alike
 from labelmill.tables.files import Located, as_located, base_name, unpacked
 from labelmill.tables.numbers import NumberReader
-from labelmill.tables.records import BATCH_ROWS, read_json
+from labelmill.tables.records import read_json
 from labelmill.tables.shards import is_shard
-from labelmill.tables.text import decode
+from labelmill.tables.text import encoding_of
 from labelmill.tables.typed import as_read, stack
 from labelmill_serving import InputError
 
@@ -91,7 +92,7 @@ def read_batches(
 ) -> Iterator[pa.Table]:
     """A file's rows, a bounded number at a time, always with the same columns and types.
 
-    The values and errors are those of `read_table`, so a text file is read to its end before its first batch comes.
+    The values and errors are those of `read_table`, so a text file is checked to its end before its first batch comes.
     There is a first batch, though it may be empty, unless the file is an empty shard that `locate` found among others.
 
     Args:
@@ -164,10 +165,19 @@ class _File:
         elif head.startswith(WORKBOOK_MAGIC):
             yield from formats.read_workbook(path, name, self.keys)
         else:
-            yield from self._parse_text(decode(path.read_bytes(), name, self.encoding), lower)
+            try:
+                with path.open(encoding=encoding_of(path, name, self.encoding), newline="") as text:
+                    yield from self._parse_text(text, lower)
+            except UnicodeError:
+                raise InputError(
+                    f"{name} is not {self.encoding or 'UTF-8, UTF-16 or Windows-1252'} text. Save it as UTF-8, "
+                    "or name its encoding in data.encoding, such as cp1251, gbk or shift_jis."
+                ) from None
 
-    def _parse_text(self, text: str, lower_name: str) -> Iterator[pa.Table]:
-        start = text.lstrip()[:200]
+    def _parse_text(self, text: TextIO, lower_name: str) -> Iterator[pa.Table]:
+        blocks = iter(lambda: text.read(4096), "")
+        start = next(filter(str.strip, blocks), "").lstrip()[:200]
+        text.seek(0)
         if not start:
             raise EmptyError(f"{self.name} is empty. Expected a header and rows: write the file again.")
         if "\0" in start:
@@ -181,9 +191,7 @@ class _File:
             return
         from labelmill.tables.delimited import read_delimited  # DuckDB takes 0.3 s to import
 
-        table = read_delimited(text, self.name, self.keys)
-        for first in range(0, max(len(table), 1), BATCH_ROWS):
-            yield table.slice(first, BATCH_ROWS)
+        yield from read_delimited(text, self.name, self.keys)
 
 
 def _without_empty_shards(files: list[_File]) -> Iterator[pa.Table]:

@@ -7,29 +7,33 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TextIO
 
 import pyarrow as pa
 
+from labelmill.tables.batches import in_batches
 from labelmill.tables.names import header
 from labelmill.tables.shapes import Shape
 from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
-BATCH_ROWS = 65_536
+PARSED_SIZE = 4  # what a character counts for in a batch's size, since parsed rows are far larger than their text
 PRINTED = "printed"  # in place of a column's kind, it keeps lists and objects as JSON text
-NEWLINE = re.compile(r"\r\n?|\n")
 ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})")
 Record = dict[str, Any]
 _parse = functools.partial(json.loads, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def read_json(text: str, name: str, declared: Mapping[str, str]) -> Iterator[pa.Table]:
+def read_json(text: TextIO, name: str, declared: Mapping[str, str]) -> Iterator[pa.Table]:
     """The rows are parsed twice, first for their shape, so that every batch has the same columns and types."""
-    text = _without_half_characters(text, name)
+    _warn_of_half_characters(text, name)
     document = _document(text)
+
+    def batches() -> Iterator[list[Record]]:
+        return in_batches(document, size=len) if document else _line_batches(text, name)
+
     shapes: dict[str, Shape] = {}
-    for rows in _batches(document or _rows(text, name)):
+    for rows in batches():
         for key in dict.fromkeys(key for row in rows for key in row):
             shapes.setdefault(key, Shape()).add([row.get(key) for row in rows])
     keys = list(shapes)
@@ -39,7 +43,7 @@ def read_json(text: str, name: str, declared: Mapping[str, str]) -> Iterator[pa.
         if column.casefold() in printed:
             shapes[key].add([""])  # a column that holds any string is read as text
     _expect_declared_fields({column: shapes[key] for column, key in kept.items()}, declared)
-    for rows in _batches(document or _rows(text, name)):
+    for rows in batches():
         yield pa.table({column: shapes[key].array([row.get(key) for row in rows]) for column, key in kept.items()})
 
 
@@ -53,27 +57,31 @@ def _expect_declared_fields(shapes: dict[str, Shape], declared: Iterable[str]) -
             by_folded_name[top.casefold()].expect(fields)
 
 
-def _batches(rows: Iterable[Record]) -> Iterator[list[Record]]:
-    remaining = iter(rows)
-    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
-        yield batch
+def _line_batches(text: TextIO, name: str) -> Iterator[list[Record]]:
+    text.seek(0)
+    for lines in in_batches(enumerate(text, 1), size=lambda numbered: PARSED_SIZE * len(numbered[1])):
+        yield [_row(line, number, name) for number, line in lines if line.strip()]
 
 
-def _rows(text: str, name: str) -> Iterator[Record]:
-    for number, line in enumerate(NEWLINE.split(text), 1):
-        row = _parse_or_none(line)
-        if isinstance(row, dict):
-            yield row
-        elif line.strip():
-            raise InputError(
-                f"{name}, line {number}: expected one JSON object, got {line.strip()[:60]!r}. "
-                "Write one whole object on each line, or a .json file that is one list of objects."
-            )
+def _row(line: str, number: int, name: str) -> Record:
+    row = _parse_or_none(line)
+    if not isinstance(row, dict):
+        raise InputError(
+            f"{name}, line {number}: expected one JSON object, got {line.strip()[:60]!r}. "
+            "Write one whole object on each line, or a .json file that is one list of objects."
+        )
+    return row
 
 
-def _document(text: str) -> list[Record] | None:
+def _document(text: TextIO) -> list[Record] | None:
     """The rows, unless the file is JSON Lines, as Spark's .json files are."""
-    document = _parse_or_none(text)
+    text.seek(0)
+    lines = filter(str.strip, text)
+    first_line = next(lines)
+    if next(lines, None) and isinstance(_parse_or_none(first_line), dict):
+        return None
+    text.seek(0)
+    document = _parse_or_none(text.read())
     if isinstance(document, list) and document and all(isinstance(row, dict) for row in document):
         return document
     if isinstance(document, dict) and document and all(map(_is_wrench_row, document.values())):
@@ -93,16 +101,17 @@ def _wrench_row(key: str, row: Record) -> Record:
 
 
 def _parse_or_none(text: str) -> Any:
+    if "\\u" in text:
+        text = ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
     with contextlib.suppress(json.JSONDecodeError, RecursionError):
         return _parse(text)
     return None
 
 
-def _without_half_characters(text: str, name: str) -> str:
+def _warn_of_half_characters(text: TextIO, name: str) -> None:
     """JavaScript can cut an emoji in two, and half of one is not Unicode."""
-    halves = [escape.start() for escape in ESCAPE.finditer(text) if escape["half"]]
-    if not halves:
-        return text
-    message = "%s, line %d: half of a character such as an emoji is read as U+FFFD. The file has %d of them."
-    log.warning(message, name, text.count("\n", 0, halves[0]) + 1, len(halves))
-    return ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
+    escaped = ((number, line) for number, line in enumerate(text, 1) if "\\u" in line)
+    halves = (number for number, line in escaped for escape in ESCAPE.finditer(line) if escape["half"])
+    if first := next(halves, None):
+        message = "%s, line %d: half of a character such as an emoji is read as U+FFFD. The file has %d of them."
+        log.warning(message, name, first, 1 + sum(1 for _ in halves))

@@ -1,25 +1,31 @@
 """A file's bytes as text."""
 
+import codecs
 import logging
 import math
+from itertools import filterfalse, islice
+from pathlib import Path
 
 import charset_normalizer
 
-from labelmill_serving import InputError
-
 log = logging.getLogger(__name__)
 MAX_CHAOS = 0.2  # charset_normalizer's own limit for plausible text
-ADVICE = "Save it as UTF-8, or name its encoding in data.encoding, such as cp1251, gbk or shift_jis."
 
 
-def decode(content: bytes, name: str, declared: str | None) -> str:
-    code_page = (declared or "cp1252").removesuffix("-sig")
-    candidates = [code_page] if code_page.startswith("utf") else ["utf_8", "utf_16", code_page]
-    matches = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=math.inf)
+def encoding_of(path: Path, name: str, declared: str | None) -> str:
+    """Judged by the first blocks that are not ASCII. If none is plausible it is UTF-8, in which reading will fail."""
+    if declared and declared.startswith(("utf-16", "utf-32")):
+        return declared
+    with path.open("rb") as stream:
+        blocks = iter(lambda: stream.read(1 << 16) + stream.readline(), b"")
+        sample = b"".join(islice(filterfalse(bytes.isascii, blocks), 64))
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # its blocks may end within a character
+        return "utf-16"
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", declared or "cp1252"], threshold=math.inf)
     # Nearly all UTF-8 is valid in a code page too, and the library's own ranking may put that first.
-    match = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
-    if match is None or (match.encoding == "cp1252" and not declared and match.chaos >= MAX_CHAOS):
-        raise InputError(f"{name} is not {declared or 'UTF-8, UTF-16 or Windows-1252'} text. {ADVICE}")
-    if match.encoding == "cp1252" and not declared:
+    if not matches or any(match.encoding == "utf_8" for match in matches):
+        return "utf-8-sig"
+    if not declared and matches[0].chaos < MAX_CHAOS:
         log.warning("%s is read as Windows-1252, not UTF-8. If that is wrong, set data.encoding.", name)
-    return str(match)
+        return "cp1252"
+    return declared or "utf-8"

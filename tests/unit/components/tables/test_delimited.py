@@ -75,7 +75,7 @@ def test_rows_may_stop_before_the_last_columns(read, logged, last_ending):
         ("id,a,b\n1,2\n3,4,5\n6,7", "ends inside a row"),
         ('"id","a"\n"1","yes"\n"2","n', "never closed"),
         ('id\ta\tb\n1\t"x"\t2\n3\t"y', "never closed"),
-        ("Title\n\nid,a\n1,2\n3,4,5\n", "line 5, at '3,4,5': Expected 2 columns"),
+        ("Title\n\nid,a\n1,2\n3,4,5\n", "line 5, at '3,4,5': Expected Number of Columns: 2 Found: 3"),
     ],
 )
 def test_a_damaged_file_is_refused(read, content, words):
