@@ -25,16 +25,16 @@ DELIMITERS = ",\t;|"
 END = '\ufdd0"\ufdd0'  # as a last row, it turns an unclosed quote, after which DuckDB drops all, into an error
 BACKSLASH = "\ufdd1"  # stands in for a backslash that escapes nothing, which DuckDB would drop too
 SNIFF = """SELECT Delimiter FROM sniff_csv($path, all_varchar=true, quote='"', skip=0)"""
-CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', '"'), escape=$escape, header=true,
-    auto_detect=false, hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10),
-    allow_quoted_nulls=false, max_line_size={8 << 20}, buffer_size={16 << 20}"""
+CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', '"'), escape=$escape, auto_detect=false,
+    hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
+    max_line_size={8 << 20}, buffer_size={16 << 20}"""
 CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest, max(width) AS widest,
         count(DISTINCT [regexp_matches(id, '\d'), starts_with(tail[-1], ' ')]) AS shapes,
-        count(*) FILTER (width < len($tail)) AS short, rows > 1 AND arg_min(row, [width, row]) = rows AS is_shortest,
-        last(width) < if(rows > 1, widest, len($tail)) AS is_shorter
+        count(*) FILTER (width < len($tail)) AS short, last(width) < if(rows > 1, widest, len($tail)) AS is_shorter,
+        rows > 1 AND arg_min(row, [width, row]) = max(row) AS is_shortest
     FROM (SELECT row_number() OVER () AS row, COLUMNS([$id]) AS id, [*COLUMNS($tail)] AS tail, list_count(tail) AS width
-        FROM read_csv({CSV}) WHERE c0 != '{END}')"""
-READ = rf"""SELECT %s FROM read_csv({CSV}, strict_mode=($escape = '\'), force_not_null=$kept)
+        FROM read_csv({CSV}, header=false) WHERE c0 != '{END}') WHERE row > 1"""
+READ = rf"""SELECT %s FROM read_csv({CSV}, header=true, strict_mode=($escape = '\'), force_not_null=$kept)
     WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
 ADVICE = "Check for a quote that is never closed or not doubled, an unquoted delimiter, or a row longer than 8 MiB."
 
@@ -74,8 +74,8 @@ def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
     headers = {mark: _first_row(lines[start:], mark) for mark, start in starts.items()}
     with_key = [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)] or list(DELIMITERS)
     widths = {mark: len(headers[mark]) for mark in with_key if len(headers[mark]) > 1}
-    if not widths:  # one column, whose texts may hold any delimiter
-        return "\x1f", starts[with_key[0]]
+    if not widths:  # one column, in which a text may hold commas and an id may not
+        return "," if names_a_key(headers[","], keys) else "\x1f", starts[with_key[0]]
     sniffed = []
     if len(widths) > 1:
         with suppress(duckdb.InvalidInputException):  # a title can keep it from choosing, so matching rows count too
