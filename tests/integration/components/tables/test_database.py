@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from pandas.testing import assert_frame_equal
 
 from labelmill.steps.ingest.step import ingest, missing_inputs
+from labelmill.tables import batches
+from labelmill.tables.database import Query
 from services import PASSWORD, free_port, postgresql
 from synthetic import DAYS, Project, by_id, make_rows
 
@@ -120,6 +122,15 @@ def test_a_databases_own_types_are_read_by_type(project, database):
     project.configure(data={"features": {"sql": query}, "votes": "data/{date}/votes.csv", "gold": None})
     assert project.check(DAYS[0]).kinds == {"meta.n": "numeric", "price": "numeric", "seen": "time", "vector": "vector"}
     assert project.stored(DAYS[0])[0].price[:3].tolist() == ["0", "0.25", "0.5"]
+
+
+@only_postgresql
+def test_postgresql_keeps_a_querys_rows_until_they_are_fetched(project, database, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_ROWS", 1000)
+    sql = "select id, (select count(*) from pg_cursors where name <> '') as cursors from generate_series(1, 2500) as id"
+    tables = list(Query(sql=sql, date=DAYS[0], variable=VARIABLE, folder=project.folder, name="q").batches())
+    assert list(map(len, tables)) == [1000, 1000, 500]
+    assert tables[-1].to_pylist()[-1] == {"id": 2500, "cursors": 1}
 
 
 @only_sqlite

@@ -35,6 +35,22 @@ def test_stray_quotes_swallow_no_short_rows(read):
     assert table["id"] == ["1", "2", "3", "4", "5"]
 
 
+def test_stray_quotes_swallow_no_rows_whose_ids_have_no_one_form(read):
+    assert read('id\tnote\na\t"So\n2\tfine\nc\t5"\n')["id"] == ["a", "2", "c"]
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ('id,note\na,"Hi\nthanks, Jo"\n', "Hi\nthanks, Jo"),
+        ('note,id\n"Hi,all\nthanks",1\n', "Hi,all\nthanks"),
+        ('id\tnote\tsize\na\t"Hi\nJo"\t1\n', "Hi\nJo"),
+    ],
+)
+def test_a_cell_of_two_lines_stays_whole_though_both_are_equally_wide(read, content, note):
+    assert read(content)["note"] == [note]
+
+
 def test_a_quoted_cell_keeps_lines_that_look_like_rows(read):
     table = read('id,address\n1,"4 Mill Lane\nLeeds, UK"\n2,"9 Quay St\nCork, IE"\n')
     assert table == {"id": ["1", "2"], "address": ["4 Mill Lane\nLeeds, UK", "9 Quay St\nCork, IE"]}
@@ -75,6 +91,8 @@ def test_rows_may_stop_before_the_last_columns(read, logged, last_ending):
         ("id,a,b\n1,2\n3,4,5\n6,7", "ends inside a row"),
         ('"id","a"\n"1","yes"\n"2","n', "never closed"),
         ('id\ta\tb\n1\t"x"\t2\n3\t"y', "never closed"),
+        ('id,"a\n1,2\n3,4\n', "line 1.*never closed"),
+        ("id\n1\n2,3\n", "Expected Number of Columns: 1 Found: 2"),
         ("Title\n\nid,a\n1,2\n3,4,5\n", "line 5, at '3,4,5': Expected Number of Columns: 2 Found: 3"),
     ],
 )

@@ -58,3 +58,9 @@ def test_half_an_emoji_is_replaced_and_its_line_named(read, logged, half, name):
     content = "".join(json.dumps({"id": key, "post": post}) + "\n" for key, post in enumerate(posts))
     assert read(content, name)["post"] == [*posts[:2], "cut \ufffd"]
     assert "line 3" in logged.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
+def test_a_file_longer_than_the_sample_is_read_wherever_that_ends(read, encoding):
+    words = ["😊上" * 150 if encoding.startswith("utf") else "上海" * 250] * 5000
+    assert read(saved(words, encoding), encoding="gbk")["colour"] == words
