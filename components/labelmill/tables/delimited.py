@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, TextIO
 
 import duckdb
@@ -20,7 +20,7 @@ from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
 csv.field_size_limit(1 << 30)
-DATABASE = duckdb.connect(config={"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True})
+SETTINGS = {"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True}
 DELIMITERS = ",\t;|"
 END = '\ufdd0"\ufdd0'  # as a last row, it turns an unclosed quote, after which DuckDB drops all, into an error
 BACKSLASH = "\ufdd1"  # stands in for a backslash that escapes nothing, which DuckDB would drop too
@@ -29,7 +29,7 @@ CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', 
     hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
     max_line_size={8 << 20}, buffer_size={16 << 20}"""
 CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest, max(width) AS widest,
-        count(DISTINCT [regexp_matches(id, '\d'), starts_with(tail[-1], ' ')]) AS shapes,
+        max((id ~ '(?s).*\d.*')::INT) + max((id ~ '\D*')::INT) + max((tail[-1] LIKE ' %' IS TRUE)::INT) AS shapes,
         count(*) FILTER (width < len($tail)) AS short, last(width) < if(rows > 1, widest, len($tail)) AS is_shorter,
         rows > 1 AND arg_min(row, [width, row]) = max(row) AS is_shortest
     FROM (SELECT row_number() OVER () AS row, COLUMNS([$id]) AS id, [*COLUMNS($tail)] AS tail, list_count(tail) AS width
@@ -53,13 +53,17 @@ def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.
     text.seek(0)
     lines, last_line = deque(enumerate(text, -start), maxlen=1).pop()
     try:
-        found = _choose(check, name, delimiter, lines, header_line=top[start])
+        # DuckDB keeps the text in memory up to its limit, which must hold 2,048 rows, however long.
+        for mebibytes in ((128 + len(cells) // 16) << doublings for doublings in count()):
+            with suppress(duckdb.OutOfMemoryException):
+                found = _choose(partial(check, mebibytes=mebibytes), name, delimiter, lines, header_line=top[start])
+                break
         if found["is_shortest"] or (found["is_shorter"] and last_line[-1] not in "\r\n"):
             raise InputError(f"{name} ends inside a row. Expected {len(cells)} columns, got fewer. Write it whole.")
         if found["short"]:
             log.warning("%s: %d rows stop before the last column. The absent cells are empty.", name, found["short"])
         select = rf"replace(COLUMNS($kept), '{BACKSLASH}', '\')" if found["escape"] == "\\" else "COLUMNS($kept)"
-        for table in parse(READ % select, found["escape"], kept=list(kept)):
+        for table in parse(READ % select, found["escape"], mebibytes=2 * mebibytes, kept=list(kept)):
             yield table.rename_columns(list(kept.values()))
     except duckdb.InvalidInputException as error:
         line = re.search(r"Line: (\d+)\nOriginal Line: \s*(.{0,60})(?s:.*)\n(.+?)\.?\n+Possible", str(error))
@@ -127,11 +131,11 @@ def _parse(text: TextIO, start: int, sql: str, escape: str, **parameters: Any) -
     return _query(sql, lines, escape=escape, **parameters)
 
 
-def _query(sql: str, lines: Iterable[str], **parameters: object) -> Iterator[pa.Table]:
+def _query(sql: str, lines: Iterable[str], mebibytes: int = 2048, **parameters: object) -> Iterator[pa.Table]:
     """Run SQL in which $path is a file that holds the lines."""
-    with tempfile.NamedTemporaryFile() as file, DATABASE.cursor() as database:
+    with tempfile.NamedTemporaryFile() as file, duckdb.connect(config=SETTINGS) as database:
         file.writelines(map(str.encode, lines))
         file.flush()
-        database.execute("SET enable_progress_bar = false")
+        database.execute(f"SET enable_progress_bar = false; SET memory_limit = '{mebibytes}MiB'")
         pieces = database.sql(sql, params={"path": file.name, **parameters}).to_arrow_reader(PIECE_ROWS)
         yield from regrouped(pieces, pieces.schema)

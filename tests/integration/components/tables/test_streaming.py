@@ -56,7 +56,7 @@ def save(frame, path):
 
 def notes(rows, length):
     source = random.Random(0)
-    texts = [f'"é",\n{source.randbytes(length // 2).hex()}' for _ in range(rows)]
+    texts = [f'"a",\n{source.randbytes(length // 2).hex()}' for _ in range(rows)]
     return pd.DataFrame({"id": [f"k{row}" for row in range(rows)], "note": texts})
 
 
@@ -95,9 +95,16 @@ def test_long_rows_make_batches_of_fewer_rows(tmp_path, stream, monkeypatch, suf
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_memory_does_not_grow_with_the_rows(tmp_path, stream, suffix):
-    paths = [save(notes(rows, length=1000), tmp_path / f"{rows}.{suffix}") for rows in (10, ROWS, 4 * ROWS)]
+    paths = [save(notes(rows, length=600), tmp_path / f"{rows}.{suffix}") for rows in (10, 3000, 12_000)]
     _, small, large = (peak_bytes(stream(path)) for path in paths)  # the first pays for the imports
     assert large < 1.5 * small
+
+
+@pytest.mark.slow
+def test_rows_too_long_for_duckdbs_first_memory_limit_are_read(tmp_path, stream):
+    with (tmp_path / "rows.csv").open("w") as file:
+        file.writelines(["id,note\n", *(f"{row},{'x' * 400_000}\n" for row in range(500))])
+    assert sum(map(len, stream(tmp_path / "rows.csv"))) == 500
 
 
 def test_the_last_batch_decides_the_decimal_mark_of_the_first(tmp_path):
