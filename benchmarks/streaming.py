@@ -19,11 +19,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from scale import DATE, LABELMILL, make_tables, write_project
 
 from labelmill import load_config, predict
 from labelmill.tables import stream_table
 from labelmill.tables.database import Query
+from scale import DATE, LABELMILL, make_tables, write_project
 
 FORMATS = ["csv", "jsonl", "parquet", "sqlite"]
 TRAINING_ROWS = 2000

@@ -29,7 +29,7 @@ CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', 
     hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
     max_line_size={8 << 20}, buffer_size={16 << 20}"""
 CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest, max(width) AS widest,
-        max((id ~ '(?s).*\d.*')::INT) + max((id ~ '\D*')::INT) + max((tail[-1] LIKE ' %' IS TRUE)::INT) AS shapes,
+        bit_or(if(regexp_matches(id, '\d'), 1, 2) | if(starts_with(tail[-1], ' '), 4, 0)) AS shapes,
         count(*) FILTER (width < len($tail)) AS short, last(width) < if(rows > 1, widest, len($tail)) AS is_shorter,
         rows > 1 AND arg_min(row, [width, row]) = max(row) AS is_shortest
     FROM (SELECT row_number() OVER () AS row, COLUMNS([$id]) AS id, [*COLUMNS($tail)] AS tail, list_count(tail) AS width
@@ -112,9 +112,9 @@ def _choose(check: Callable[[str], Iterator[pa.Table]], name: str, delimiter: st
         return plain
     if not plain or plain["rows"] == quoted["rows"] or plain["narrowest"] < quoted["narrowest"]:
         return quoted
-    # Two stray quotes make one valid cell of the rows between them. Prose can look the same, but has no ids.
-    have_ids = delimiter in DELIMITERS and plain["shapes"] <= quoted["shapes"]
-    chosen = plain if have_ids or (delimiter in "\t|" and not plain["short"]) else quoted
+    # Two stray quotes make one valid cell of the rows between. Lines of prose differ in their ids, or by a space.
+    are_alike = delimiter in DELIMITERS and not plain["shapes"] & ~quoted["shapes"]
+    chosen = plain if are_alike or (delimiter in "\t|" and not plain["short"]) else quoted
     message = "%s has %d rows if its quotes enclose cells, and %d if they are text. It is read as %d rows."
     log.warning(message, name, quoted["rows"], plain["rows"], chosen["rows"])
     return chosen
