@@ -28,12 +28,14 @@ SNIFF = """SELECT Delimiter FROM sniff_csv($path, all_varchar=true, quote='"', s
 CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', '"'), escape=$escape, auto_detect=false,
     hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
     max_line_size={8 << 20}, buffer_size={16 << 20}"""
+# A width counts the $tail cells that a row has. The shapes are bits: an id with a digit, one without, a leading space.
 CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest, max(width) AS widest,
         bit_or(if(regexp_matches(id, '\d'), 1, 2) | if(starts_with(tail[-1], ' '), 4, 0)) AS shapes,
         count(*) FILTER (width < len($tail)) AS short, last(width) < if(rows > 1, widest, len($tail)) AS is_shorter,
         rows > 1 AND arg_min(row, [width, row]) = max(row) AS is_shortest
     FROM (SELECT row_number() OVER () AS row, COLUMNS([$id]) AS id, [*COLUMNS($tail)] AS tail, list_count(tail) AS width
         FROM read_csv({CSV}, header=false) WHERE c0 != '{END}') WHERE row > 1"""
+# Only checked text is read. Even then, outside the strict mode DuckDB drops backslashes from unquoted cells.
 READ = rf"""SELECT %s FROM read_csv({CSV}, header=true, strict_mode=($escape = '\'), force_not_null=$kept)
     WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
 ADVICE = "Check for a quote that is never closed or not doubled, an unquoted delimiter, or a row longer than 8 MiB."
@@ -49,7 +51,7 @@ def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.
     columns = {f"c{position}": "VARCHAR" for position in range(len(cells))}
     parse = partial(_parse, text, start, delimiter=delimiter, columns=columns)
     id_column = max(kept, key=lambda column: names_a_key([kept[column]], keys))
-    check = partial(parse, CHECK, id=id_column, tail=list(columns)[-8:])  # the last few cells show a short row
+    check = partial(parse, CHECK, id=id_column, tail=list(columns)[-8:])
     text.seek(0)
     lines, last_line = deque(enumerate(text, -start), maxlen=1).pop()
     try:
@@ -67,7 +69,7 @@ def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.
             yield table.rename_columns(list(kept.values()))
     except duckdb.InvalidInputException as error:
         line = re.search(r"Line: (\d+)\nOriginal Line: \s*(.{0,60})(?s:.*)\n(.+?)\.?\n+Possible", str(error))
-        cause = f", near line {int(line[1]) + start}, at {line[2]!r}: {line[3]}" if line else " mixes its line endings"
+        cause = f", near line {int(line[1]) + start}, at {line[2]!r}: {line[3]}" if line else " has mixed line endings"
         raise InputError(f"{name}{cause}. {ADVICE}") from None
 
 
