@@ -38,7 +38,7 @@ CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest
 # Only checked text is read. Even then, outside the strict mode DuckDB drops backslashes from unquoted cells.
 READ = rf"""SELECT %s FROM read_csv({CSV}, header=true, strict_mode=($escape = '\'), force_not_null=$kept)
     WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
-ADVICE = "Check for a quote that is never closed or not doubled, an unquoted delimiter, or a row longer than 8 MiB."
+ADVICE = "See if a quote is never closed or not doubled, a delimiter is unquoted, or a row is longer than 8 MiB."
 
 
 def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
