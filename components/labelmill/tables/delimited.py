@@ -20,7 +20,7 @@ from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
 csv.field_size_limit(1 << 30)
-SETTINGS = {"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True}
+SETTINGS: dict[str, Any] = {"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True}
 DELIMITERS = ",\t;|"
 END = '\ufdd0"\ufdd0'  # as a last row, it turns an unclosed quote, after which DuckDB drops all, into an error
 BACKSLASH = "\ufdd1"  # stands in for a backslash that escapes nothing, which DuckDB would drop too

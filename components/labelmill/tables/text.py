@@ -3,7 +3,7 @@
 import codecs
 import logging
 import math
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -18,7 +18,7 @@ def encoding_of(path: Path, name: str, declared: str | None) -> str:
         return declared
     with path.open("rb") as stream:
         blocks = iter(lambda: stream.read(1 << 16) + stream.readline(), b"")
-        sample = b"".join(islice(filterfalse(bytes.isascii, blocks), 64))
+        sample = b"".join(islice((block for block in blocks if not block.isascii()), 64))
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # its blocks may end within a character
         return "utf-16"
     matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", declared or "cp1252"], threshold=math.inf)

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import gc
 import gzip
 import json
 import random
@@ -60,12 +61,14 @@ def notes(rows, length):
     return pd.DataFrame({"id": [f"k{row}" for row in range(rows)], "note": texts})
 
 
-def peak_bytes(tables):
+def peak_bytes(stream, path):
     """Of Python and Arrow. benchmarks/streaming.py measures the whole process."""
+    gc.collect()
     in_arrow = pa.total_allocated_bytes()
     tracemalloc.start()
     try:
-        return max(pa.total_allocated_bytes() - in_arrow for _ in tables) + tracemalloc.get_traced_memory()[1]
+        peak_in_arrow = max(pa.total_allocated_bytes() - in_arrow for _ in stream(path))
+        return peak_in_arrow + tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 
@@ -96,8 +99,14 @@ def test_long_rows_make_batches_of_fewer_rows(tmp_path, stream, monkeypatch, suf
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_memory_does_not_grow_with_the_rows(tmp_path, stream, suffix):
     paths = [save(notes(rows, length=600), tmp_path / f"{rows}.{suffix}") for rows in (10, 3000, 12_000)]
-    _, small, large = (peak_bytes(stream(path)) for path in paths)  # the first pays for the imports
+    _, small, large = (peak_bytes(stream, path) for path in paths)  # the first pays for the imports
     assert large < 1.5 * small
+
+
+def test_a_row_group_is_not_held_whole(tmp_path):
+    path = save(notes(20_000, length=600), tmp_path / "rows.parquet")
+    peak = peak_bytes(lambda path: stream_table([str(path)], guess_numbers=False), path)
+    assert peak < path.stat().st_size / 2
 
 
 @pytest.mark.slow
