@@ -170,7 +170,7 @@ def test_a_bad_file_is_named_without_its_secrets(site, web, ftp):
     signed = f"http://127.0.0.1:{web.server_port}/one.csv?token={PASSWORD}"
     for url in (signed, f"{web.url}/one.csv", f"simplecache::{ftp}/one.csv"):
         shown = failure(functools.partial(read, url, site))
-        assert "Expected 2 columns" in shown
+        assert "Expected Number of Columns: 2 Found: 3" in shown
         assert PASSWORD not in shown
 
 
