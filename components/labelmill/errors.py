@@ -20,7 +20,7 @@ class BlockedError(Exception):
 
 
 class UnreachableError(InputError):
-    """The input did not answer, or is still being written, so trying again later may work."""
+    """The input did not answer, is still being written or has no room to be copied, so trying again later may work."""
 
 
 class NoVotesError(InputError):

@@ -7,6 +7,7 @@ from typing import IO, TypeVar
 
 import pyarrow as pa
 
+from labelmill.tables.files import needing_room
 from labelmill.tables.typed import stack
 
 BATCH_ROWS = 65_536
@@ -70,7 +71,7 @@ class Spool:
 
 @contextmanager
 def spooled(tables: Iterable[pa.Table]) -> Iterator[Spool]:
-    with tempfile.TemporaryFile() as file:
+    with needing_room(), tempfile.TemporaryFile() as file:
         yield Spool(tables, file)
 
 

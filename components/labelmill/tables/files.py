@@ -1,6 +1,7 @@
 """Opens files, and explains what goes wrong in reading them."""
 
 import csv
+import errno
 import gzip
 import shutil
 import tempfile
@@ -12,6 +13,7 @@ from typing import IO, Self
 
 import pyarrow as pa
 
+from labelmill.errors import UnreachableError
 from labelmill.tables import urls
 from labelmill_serving import InputError
 
@@ -102,10 +104,25 @@ def _on_disk(name: Located) -> Iterator[Path]:
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     try:
-        yield
+        with needing_room():
+            yield
     except InputError:
         raise
     except (OSError, EOFError, ValueError, csv.Error, zlib.error, pa.ArrowException) as error:
         raise InputError(
             f"cannot read {name}: {str(error)[:400]}. Check that the file is whole and readable."
         ) from error
+
+
+@contextmanager
+def needing_room() -> Iterator[None]:
+    """Reading writes only to the temporary folder, so a full disk is that one, and no fault of the table's."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise UnreachableError(
+            f"cannot copy a table to {tempfile.gettempdir()} while reading it: {error.strerror}. "
+            "Free space there, or set TMPDIR to a larger disk."
+        ) from None

@@ -86,6 +86,14 @@ def test_a_write_that_the_system_cuts_short(before, tmp_path):
     assert state(project) == state(Project(before["done"]))
 
 
+def test_a_full_temporary_folder_is_not_blamed_on_the_input(before, tmp_path):
+    project = copy(before["ingest"], tmp_path)
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))}
+    command = [LABELMILL, "ingest", "--date", str(DAYS[2])]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, **limit)
+    assert (done.returncode, "set TMPDIR" in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
+
+
 def test_two_runs_at_once_decide_once(before, tmp_path):
     project = copy(before["ingest"], tmp_path)
     runs = [subprocess.Popen([LABELMILL, "run", "--date", str(DAYS[2])], cwd=project.folder) for _ in range(2)]
