@@ -9,7 +9,9 @@ import functools
 import logging
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 R = TypeVar("R", bound=BaseModel)
 LARGE_FILE = 1 << 20
 DAYS = "days"
+_trusted: ContextVar[frozenset[str]] = ContextVar("trusted", default=frozenset())
 
 
 class Record(Document, Generic[R]):
@@ -166,10 +169,21 @@ class Slot(Generic[R]):
         if record is None:
             return None
         folder = day_folder(config, date, self.area) / record.folder
+        is_trusted = self.name in _trusted.get()
         for name, expected in record.files.items():
-            if not (folder / name).is_file() or _checksum(folder / name) != expected:
+            if not (folder / name).is_file() or not (is_trusted or _checksum(folder / name) == expected):
                 return None
         return Output(record.result, record.fingerprint, folder)
+
+
+@contextmanager
+def trusting(*names: str) -> Iterator[None]:
+    """Take the files of the slots with these names as whole without reading them, as another process checks them."""
+    token = _trusted.set(frozenset(names))
+    try:
+        yield
+    finally:
+        _trusted.reset(token)
 
 
 def _checksum(path: Path) -> str:

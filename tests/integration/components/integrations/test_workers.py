@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from labelmill.metrics.auc import auc
+from labelmill.store.encoded import ENCODE
+from labelmill.store.encoded_rows import ROWS_FILE
 from labelmill.store.trained import TRAIN
 from labelmill.store.window import open_window
 from services import free_port, running, wait_for
@@ -20,6 +22,18 @@ def test_a_bad_tf_config_is_a_plain_error(project, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", '{"cluster": {}}')
     result = project.cli("train", "--date", DAYS[0])
     assert (result.exit_code, "TF_CONFIG" in result.stderr) == (2, True)
+
+
+def test_only_the_first_worker_checks_every_row(trained, monkeypatch):
+    date = trained.repository.metadata(trained.repository.history().deployed).date
+    damaged = ENCODE.require(trained.config, date).folder / ROWS_FILE
+    damaged.write_bytes(damaged.read_bytes()[::-1])
+    addresses = [f"127.0.0.1:{free_port()}" for _ in range(2)]
+    for index, is_encoded_again in ((1, False), (0, True)):
+        place = {"cluster": {"worker": addresses}, "task": {"type": "worker", "index": index}}
+        monkeypatch.setenv("TF_CONFIG", json.dumps(place))
+        assert trained.cli("train", "--date", date).exit_code == 0  # it is up to date, so no worker is called
+        assert damaged.exists() != is_encoded_again
 
 
 @contextlib.contextmanager
