@@ -9,7 +9,7 @@ from kfp import compiler, dsl, kubernetes
 from kfp.dsl import HTML, Metrics, Output
 
 from labelmill import Config, InputError, load_config
-from labelmill.config.schema import Kubernetes
+from labelmill.config.orchestration import Kubernetes
 from labelmill.pipeline.graph import Step, plan
 from labelmill_dags import wiring
 from labelmill_dags.kubeflow_secret import NAMESPACE, SECRET_PATH, is_mounted

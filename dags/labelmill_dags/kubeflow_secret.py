@@ -7,7 +7,7 @@ from pathlib import Path
 import kubernetes
 
 from labelmill import InputError
-from labelmill.config.schema import Kubernetes
+from labelmill.config.orchestration import Kubernetes
 
 SECRET_PATH = "/var/run/labelmill"
 NAMESPACE = "LABELMILL_POD_NAMESPACE"  # the variable that holds the pod's

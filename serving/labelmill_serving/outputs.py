@@ -6,6 +6,8 @@ import numpy as np
 
 SCORE = "score"
 LABEL = "label"
+FLAG = "flag"
+PERCENTILE = "percentile"
 
 
 def output_names(classes: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from labelmill.cli.display import figure, printable, table
 from labelmill.cli.hints import pasteable
 from labelmill.config import load_config
 from labelmill.config.classes import listed
-from labelmill.integrations.mlflow import track
+from labelmill.integrations.mirrors import update_mirrors
 from labelmill.labels import predicting
 from labelmill.steps.report.headline import refresh_headlines
 from labelmill.store.exclusions import excluded_days
@@ -98,7 +98,7 @@ def rollback(
         settings = load_config(config)
         print(pasteable(settings.repository.rollback(to).reason))
         refresh_headlines(settings)
-    track(settings)
+    update_mirrors(settings)
 
 
 @app.command()
@@ -109,7 +109,7 @@ def deploy(version: str, config: ConfigOption = DEFAULT_CONFIG) -> None:
         event = settings.repository.deploy(version)
         refresh_headlines(settings)
     print(event.reason if event else f"Version {version} is deployed already.")
-    track(settings)
+    update_mirrors(settings)
 
 
 @app.command()

@@ -9,6 +9,8 @@ from pydantic import Discriminator, Field, PrivateAttr, Tag, create_model, field
 from labelmill.config.data import PATH, TABLES, Data
 from labelmill.config.data import ROW_NUMBER as ROW_NUMBER
 from labelmill.config.methods import BASELINES
+from labelmill.config.mirrors import MLflow, Publish
+from labelmill.config.orchestration import Airflow, Kubernetes, Notify
 from labelmill.config.rules import EXAMPLE, Rule, RuleList, check_rules
 from labelmill.config.section import Section
 from labelmill.config.yaml_files import read_rules
@@ -76,52 +78,6 @@ class Report(Section):
     slices: list[str] = []
 
 
-class Notify(Section):
-    webhook: str | None = Field(default=None, pattern="^https?://")
-
-
-class MLflow(Section):
-    tracking_uri: str | None = None
-
-
-class Airflow(Section):
-    schedule: str = "0 0 * * *"
-    wait_hours: float = Field(default=20, gt=0)
-    timeout_hours: float = Field(default=4, gt=0)
-    queue: str | None = None
-    pool: str | None = None
-
-
-class Toleration(Section):
-    key: str | None = None
-    operator: Literal["Exists", "Equal"] | None = None
-    value: str | None = None
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
-
-
-class Kubernetes(Section):
-    image: str
-    claim: str
-    mount_path: str | None = Field(default=None, pattern="^/")
-    namespace: str | None = None
-    service_account: str | None = None
-    secret: str | None = None
-    requests: dict[str, str] = {}
-    gpus: int = Field(default=1, ge=0)
-    node_selector: dict[str, str] = {}
-    tolerations: list[Toleration] = []
-    workers: int = Field(default=1, ge=1)
-
-    @model_validator(mode="after")
-    def _one_gpu_for_each_worker(self) -> Self:
-        if self.workers > 1 and self.gpus > 1:
-            raise ValueError(
-                f"workers is {self.workers} and gpus is {self.gpus}, but each of several workers uses one GPU. "
-                f"Set gpus to 1, and workers to {self.workers * self.gpus} for as many GPUs in all."
-            )
-        return self
-
-
 class Config(Section):
     """A project's settings. Its fields are the keys of labelmill.yaml, which docs/data.md lists.
 
@@ -145,6 +101,7 @@ class Config(Section):
     report: Report = Report()
     notify: Notify = Notify()
     mlflow: MLflow = MLflow()
+    publish: Publish = Publish()
     airflow: Airflow = Airflow()
     kubernetes: Kubernetes | None = None
 

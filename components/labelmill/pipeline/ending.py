@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 
 from labelmill.config import Config
-from labelmill.integrations.mlflow import track
+from labelmill.integrations.mirrors import update_mirrors
 from labelmill.integrations.webhook import announce
 from labelmill.pipeline.validation import validate
 from labelmill.steps.gate.promotion import promote as gate
@@ -43,6 +43,5 @@ def publish(config: Config, date: dt.date) -> Outcome:
         outcome = outcome_of(config, date)
         outcome.warnings.append(f"The report could not be written: {error}")
     announce(config, outcome)
-    if warning := track(config, outcome):
-        outcome.warnings.append(warning)
+    outcome.warnings += update_mirrors(config, outcome)
     return outcome

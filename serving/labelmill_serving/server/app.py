@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 from starlette.types import Receive, Scope, Send
 
-from labelmill_serving.outputs import SCORE, outputs
+from labelmill_serving.outputs import SCORE
 from labelmill_serving.scorer import usable_cores
 from labelmill_serving.server.batching import Batcher
 from labelmill_serving.server.deployment import Deployment, Model
@@ -88,10 +88,10 @@ class Application:
         def read() -> Request:
             if plain_rows:
                 return Request(read_rows(body, model.scorer.columns), id="", outputs={})
-            return read_request(body, headers.get(JSON_LENGTH), model.scorer.columns, model.scorer.classes)
+            return read_request(body, headers.get(JSON_LENGTH), model.scorer.columns, model.output_names)
 
         def write(request: Request, scores: np.ndarray) -> Reply:
-            found = outputs(scores, model.scorer.classes)
+            found = model.outputs(scores)
             if plain_rows:
                 return Reply(write_json({"version": model.version, "scores": found.pop(SCORE)} | found))
             return write_response(model.name, model.version, request, found)

@@ -1,5 +1,6 @@
 """Follows the repository's history, and lets a version take traffic only once it reproduces its stored scores."""
 
+import json
 import logging
 import threading
 import time
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from labelmill_serving.errors import DamagedError, InputError
+from labelmill_serving.outputs import output_names, outputs
 from labelmill_serving.repository import CATEGORIES_FILE, HISTORY_FILE, REFERENCE_FILE, Categories, Repository
 from labelmill_serving.scorer import TOLERANCE, Scorer
 
@@ -51,6 +53,20 @@ class Model:
             categories = frozenset(stored.seen(column.name)) - {""} if column.name in stored.known else None
             vocabularies[column.input] = Vocabulary(column.name, categories)
         return cls(name=repository.metadata(version).name, version=version, scorer=scorer, vocabularies=vocabularies)
+
+    @property
+    def output_names(self) -> list[str]:
+        return output_names(self.scorer.classes)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """What the model's metadata says of it. The protocol allows no list here."""
+        classes = self.scorer.classes
+        return {"version": self.version} | ({"classes": json.dumps(classes)} if classes else {})
+
+    def outputs(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        """An array of shape (rows,) for each of `output_names`."""
+        return outputs(scores, self.scorer.classes)
 
 
 def find_repository(path: Path) -> Repository:

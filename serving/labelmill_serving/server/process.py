@@ -12,6 +12,7 @@ import uvicorn
 from labelmill_serving.errors import InputError
 from labelmill_serving.server.app import Application
 from labelmill_serving.server.deployment import Deployment
+from labelmill_serving.server.sources import open_deployment
 
 log = logging.getLogger(__name__)
 DRAIN_SECONDS = 25  # within Kubernetes' usual grace period
@@ -30,9 +31,11 @@ def serve(repository: str | Path, host: str = "127.0.0.1", port: int = 8000, tok
     Example:
         >>> serve("store/models/churn", port=8000)  # doctest: +SKIP
     """
-    if "://" in str(repository) or Path(repository).is_file():
-        raise InputError(f"the model repository must be a folder, got {repository}. Name <store>/models/<name>.")
-    deployment = Deployment(Path(repository))
+    with open_deployment(repository) as deployment:
+        _serve(deployment, repository, host, port, token)
+
+
+def _serve(deployment: Deployment, repository: str | Path, host: str, port: int, token: str | None) -> None:
     stop = threading.Event()
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

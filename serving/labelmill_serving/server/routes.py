@@ -1,7 +1,6 @@
 """Health, metadata, metrics and the OpenAPI docs."""
 
 import asyncio
-import json
 from importlib.metadata import version as package_version
 from typing import Any
 
@@ -10,7 +9,6 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from labelmill_serving.outputs import output_names
 from labelmill_serving.server.deployment import Deployment, Model
 from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.openapi import describe
@@ -80,11 +78,8 @@ def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> Fas
             {"name": column.name, "datatype": column.type.datatype, "shape": [-1, *column.type.shape]}
             for column in model.scorer.columns
         ]
-        classes = model.scorer.classes
-        outputs = [{"name": name, "datatype": output_datatype(name), "shape": [-1]} for name in output_names(classes)]
-        parameters = {"version": model.version}
-        if classes:
-            parameters["classes"] = json.dumps(classes)  # the protocol allows no list here
+        outputs = [{"name": name, "datatype": output_datatype(name), "shape": [-1]} for name in model.output_names]
+        parameters = dict(model.parameters)
         if deployment.problem:
             parameters["problem"] = deployment.problem
         return {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labelmill_serving.columns import Column, as_float32
-from labelmill_serving.outputs import LABEL, output_names
+from labelmill_serving.outputs import FLAG, LABEL
 from labelmill_serving.server.refusal import RefusalError, check_rows, shown
 from labelmill_serving.server.strings import read_strings, write_strings
 from labelmill_serving.server.values import Inputs, clean, parse_json, write_json
@@ -41,7 +41,7 @@ class Reply(NamedTuple):
     json_length: int | None = None  # set if binary data follows the JSON
 
 
-def read_request(body: bytes, json_length: bytes | None, columns: list[Column], classes: list[str]) -> Request:
+def read_request(body: bytes, json_length: bytes | None, columns: list[Column], outputs: list[str]) -> Request:
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
     json_end = _json_end(body, json_length)
     request = parse_json(body[:json_end])
@@ -52,7 +52,7 @@ def read_request(body: bytes, json_length: bytes | None, columns: list[Column], 
         request_id = uuid.uuid4().hex
     elif not isinstance(request_id, str):
         raise RefusalError(f"'id' must be a string, got {shown(request_id)}.")
-    return Request(inputs, request_id, _wanted_outputs(request, output_names(classes)))
+    return Request(inputs, request_id, _wanted_outputs(request, outputs))
 
 
 def write_response(name: str, version: str, request: Request, outputs: dict[str, np.ndarray]) -> Reply:
@@ -62,7 +62,7 @@ def write_response(name: str, version: str, request: Request, outputs: dict[str,
         values = outputs[output]
         tensor: Tensor = {"name": output, "shape": [len(values)], "datatype": output_datatype(output)}
         if is_binary:
-            blobs.append(write_strings(values) if output == LABEL else values.astype("<f4").tobytes())
+            blobs.append(_as_bytes(output, values))
             tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
             tensor["data"] = values
@@ -72,7 +72,13 @@ def write_response(name: str, version: str, request: Request, outputs: dict[str,
 
 
 def output_datatype(name: str) -> str:
-    return "BYTES" if name == LABEL else "FP32"
+    return {LABEL: "BYTES", FLAG: "BOOL"}.get(name, "FP32")
+
+
+def _as_bytes(output: str, values: np.ndarray) -> bytes:
+    if output == LABEL:
+        return write_strings(values)
+    return values.astype(bool if output == FLAG else "<f4").tobytes()
 
 
 def _json_end(body: bytes, json_length: bytes | None) -> int:

@@ -8,7 +8,7 @@ import yaml
 from kubernetes.client import RbacAuthorizationV1Api
 
 from environments import PINNED
-from labelmill.config.schema import Kubernetes
+from labelmill.config.orchestration import Kubernetes
 from labelmill.store.trained import TRAIN
 from labelmill_dags import kubeflow_secret
 from labelmill_dags.kubeflow_secret import NAMESPACE
