@@ -54,5 +54,8 @@ def show_outcome(outcome: Outcome, width: int | None = None) -> None:
         print(f"The report has {len(outcome.warnings) - SHOWN_WARNINGS} more notes.")
     deployed = f"version {outcome.deployed_version}" if outcome.deployed_version else "nothing yet"
     print(f"Deployed: {deployed}.")
+    if outcome.threshold and outcome.threshold.value is not None:
+        summary = printable(outcome.threshold.summary)
+        print(textwrap.fill(summary, width) if width else summary)
     if outcome.report:
         print(f"Report: {outcome.report}")

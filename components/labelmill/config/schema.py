@@ -8,6 +8,7 @@ from pydantic import Discriminator, Field, PrivateAttr, Tag, create_model, field
 
 from labelmill.config.data import PATH, TABLES, Data
 from labelmill.config.data import ROW_NUMBER as ROW_NUMBER
+from labelmill.config.decision import Decision
 from labelmill.config.methods import BASELINES
 from labelmill.config.mirrors import MLflow, Publish
 from labelmill.config.orchestration import Airflow, Kubernetes, Notify
@@ -72,6 +73,7 @@ class Gate(Section):
     min_auc: float = Field(default=0.55, ge=0, le=1)
     tolerance: float = Field(default=0.01, ge=0, le=1)
     max_age_days: int = Field(default=14, ge=1)
+    promote: Literal["auto", "manual"] = "auto"
 
 
 class Report(Section):
@@ -98,6 +100,7 @@ class Config(Section):
     validation: Validation = Validation()
     train: Train = Train()
     gate: Gate = Gate()
+    decision: Decision = Decision()
     report: Report = Report()
     notify: Notify = Notify()
     mlflow: MLflow = MLflow()
@@ -136,6 +139,11 @@ class Config(Section):
             raise ValueError("data: every table of votes is optional. A day must wait for at least one.")
         if isinstance(self.rules, list):
             check_rules(self.rules, self.data.classes)
+        return self
+
+    @model_validator(mode="after")
+    def _flags_a_known_class(self) -> Self:
+        self.decision.check_class(self.data.classes)
         return self
 
     def all_rules(self) -> list[Rule]:

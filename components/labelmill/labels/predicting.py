@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from labelmill import tables
 from labelmill.config import Config
-from labelmill.labels.columns import with_ids
+from labelmill.labels.columns import kept_columns, with_ids
+from labelmill.labels.thresholds import threshold_in_use
 from labelmill.tables.frames import Frame
 from labelmill.tables.names import require_column
 from labelmill.tables.numbers import NumberReader
@@ -25,6 +26,7 @@ from labelmill_serving.columns import Column, as_strings
 from labelmill_serving.columns.column import LEGACY_CLEANING, values_of
 from labelmill_serving.outputs import LABEL, SCORE, outputs
 from labelmill_serving.repository import CATEGORIES_FILE, Categories
+from labelmill_serving.threshold import Threshold
 
 log = logging.getLogger(__name__)
 
@@ -37,15 +39,35 @@ class Predictor:
     categories: Categories
     version: str
     id: str | None
+    threshold: Threshold | None = None
+    keep: Sequence[str] = ()  # the input's columns to copy after the answers
+
+    @classmethod
+    def of(cls, config: Config, version: str | None, keep: Sequence[str] = ()) -> "Predictor":
+        """For a project's version, or else its deployed one."""
+        version = str(version or config.repository.require_deployed())
+        return cls(
+            scorer=config.repository.scorer(version),
+            categories=Categories.read(config.repository.folder(version) / CATEGORIES_FILE),
+            version=version,
+            id=config.data.id,
+            threshold=threshold_in_use(config, version),
+            keep=keep,
+        )
+
+    def read_file(self, file: str, encoding: str | None) -> Iterator[pa.Table]:
+        batches = tables.read_batches(file, [str(self.id)], encoding=encoding, kinds=self._kinds, guess_numbers=False)
+        return self._as_in_training(batches, file)
 
     def score_file(self, file: str, encoding: str | None, ids_as_text: bool) -> Iterator[pa.Table]:
         first_row = 1
         id_name = str(self.id)
-        batches = tables.read_batches(file, [id_name], encoding=encoding, kinds=self._kinds, guess_numbers=False)
-        for table in self._as_in_training(batches, file):
+        for table in self.read_file(file, encoding):
             ids = table[require_column(table, file, "id", id_name)]
             as_text = ids_as_text or not (pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type))
-            yield with_ids(id_name, as_strings(ids) if as_text else ids, self._answers(table, file, first_row))
+            answers = self._answers(table, file, first_row)
+            answers |= kept_columns(table, file, self.keep, id_name, taken=answers, as_text=ids_as_text)
+            yield with_ids(id_name, as_strings(ids) if as_text else ids, answers)
             first_row += len(table)
 
     def score_frame(self, frame: Frame) -> pa.Table:
@@ -53,6 +75,7 @@ class Predictor:
         keys = [self.id] if self.id else []
         (table,) = self._as_in_training([frame.read(keys, self._kinds, guess_numbers=False)], frame.name)
         answers = self._answers(table, frame.name, first_row=1)
+        answers |= kept_columns(frame.table, frame.name, self.keep, self.id, taken=answers)
         if id_column := tables.find_column(table, *keys):
             return with_ids(keys[0], table[id_column], answers)
         if self.id == tables.ROW_NUMBER:
@@ -81,19 +104,31 @@ class Predictor:
             raise InputError(f"{where}: {error}") from None
         if first_row == 1:
             _warn_of_unseen(where, table, self.scorer.columns, self.categories)
-        found = outputs(scores, self.scorer.classes)
+        found = outputs(scores, self.scorer.classes, self.threshold)
         columns = {SCORE: pa.array(found.pop(SCORE)), "version": pa.repeat(self.version, len(scores))}
         return columns | {name: pa.array(found[name], pa.string() if name == LABEL else None) for name in found}
 
 
 @overload
-def predict(config: Config, source: Any, output: str | Path, version: str | None = None) -> int: ...
+def predict(
+    config: Config, source: Any, output: str | Path, version: str | None = None, *, keep: Sequence[str] = ()
+) -> int: ...
 @overload
-def predict(config: Config, source: Any, output: None = None, version: str | None = None) -> Any: ...
-def predict(config: Config, source: Any, output: str | Path | None = None, version: str | None = None) -> Any:
+def predict(
+    config: Config, source: Any, output: None = None, version: str | None = None, *, keep: Sequence[str] = ()
+) -> Any: ...
+def predict(
+    config: Config,
+    source: Any,
+    output: str | Path | None = None,
+    version: str | None = None,
+    *,
+    keep: Sequence[str] = (),
+) -> Any:
     """Score a table with a project's model, and give each row's id, `score` and `version`.
 
     A model with named classes adds `label`. One with more than two adds `score_<class>`, and `score` is the label's.
+    A config with `decision` adds `flag` and `percentile`.
 
     Args:
         config: The project.
@@ -101,6 +136,7 @@ def predict(config: Config, source: Any, output: str | Path | None = None, versi
             time. It needs the model's columns, and a file needs the id too.
         output: A .csv, .tsv, .jsonl or .parquet file, or "-" for standard output. It appears whole or not at all.
         version: The version to score with. By default, the deployed one.
+        keep: Columns of `source` to copy after the answers. One that has an answer's name gets "input " before it.
 
     Returns:
         With an `output`, the number of rows written. Otherwise the scores, in the order of `source`: a table of its
@@ -115,28 +151,27 @@ def predict(config: Config, source: Any, output: str | Path | None = None, versi
     """
     if not isinstance(config, Config):
         raise InputError(f"config must be what labelmill.load_config returns, got {type(config).__name__}.")
-    version = str(version or config.repository.require_deployed())
-    predictor = Predictor(
-        scorer=config.repository.scorer(version),
-        categories=Categories.read(config.repository.folder(version) / CATEGORIES_FILE),
-        version=version,
-        id=config.data.id,
-    )
+    predictor = Predictor.of(config, version, [keep] if isinstance(keep, str) else keep)
     if not isinstance(source, str | os.PathLike):
         frame = Frame.of(source, "the table")
         scores = predictor.score_frame(frame)
         return frame.in_kind(scores) if output is None else write_table([scores], Path(output))
 
-    files = tables.locate(str(source), Path.cwd())
-    if not files:
-        raise InputError(f"there is no file {source}. Check its path.")
-    if output is not None and any(Path(file).resolve() == Path(output).resolve() for file in files):
-        raise InputError(f"--output {output} is the input, which would be lost. Name another file.")
+    files = input_files(source, output)
     ids_as_text = len(files) > 1  # files may differ in the id's type, and the output has one schema
     scored = itertools.chain.from_iterable(
         predictor.score_file(file, config.data.encoding, ids_as_text) for file in files
     )
     return tables.stack(scored) if output is None else write_table(scored, Path(output))
+
+
+def input_files(source: str | os.PathLike[str], output: str | Path | None) -> list[str]:
+    files = tables.locate(str(source), Path.cwd())
+    if not files:
+        raise InputError(f"there is no file {source}. Check its path.")
+    if output is not None and any(Path(file).resolve() == Path(output).resolve() for file in files):
+        raise InputError(f"--output {output} is the input, which would be lost. Name another file.")
+    return files
 
 
 def _warn_of_unseen(file: str, table: pa.Table, columns: list[Column], categories: Categories) -> None:

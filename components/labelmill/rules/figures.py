@@ -1,13 +1,12 @@
 """What is measured of each rule on a day."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from labelmill.config.classes import MAX_CLASSES
+from labelmill.metrics.shares import wilson_interval
 from labelmill.store.evaluation import MIN_GOLD
 from labelmill.store.labels import Purpose
 from labelmill.store.reported import Rule
@@ -106,18 +105,6 @@ def add_accuracy(
             found = _class_found(gold[counted], rates)
             if found is not None and found not in rule.polarity:
                 rule.gold_instead = names[found]
-
-
-def wilson_interval(hits: int, total: int, confidence: float) -> tuple[float, float]:
-    """The score interval of a share (Wilson, 1927).
-
-    >>> [round(end, 3) for end in wilson_interval(8, 10, 0.9)]
-    [0.541, 0.931]
-    """
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
-    centre = (hits + z**2 / 2) / (total + z**2)
-    margin = z * math.sqrt(hits * (total - hits) / total + z**2 / 4) / (total + z**2)
-    return (centre - margin if hits else 0.0), (centre + margin if hits < total else 1.0)
 
 
 def _shares(labels: np.ndarray, classes: int) -> np.ndarray:

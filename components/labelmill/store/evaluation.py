@@ -14,6 +14,8 @@ from labelmill_serving.repository.history import Metric
 
 NEEDS_REVIEW = "needs_review"
 CLASSES_CHANGED = "classes_changed"
+NEW_COLUMN = "new_column"
+MISSES_TARGET = "misses_target"
 MIN_GOLD = 10  # in a class, for gold to judge it
 MIN_VOTED = 5  # the rows that the plain vote must give one of many classes, for the votes to judge it
 

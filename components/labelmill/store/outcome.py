@@ -12,6 +12,7 @@ from labelmill.store.verdict import VALIDATE, GoldUse, Verdict
 from labelmill_serving import InputError
 from labelmill_serving.repository import MODEL_FILE
 from labelmill_serving.repository.history import Event, Metric
+from labelmill_serving.threshold import ThresholdFigures
 
 
 class Outcome(BaseModel):
@@ -33,6 +34,7 @@ class Outcome(BaseModel):
         gold: How many labels arrived, and what all of them are used for.
         classes: The candidate's classes, if they have names.
         unjudged_classes: Of more than two classes, those with too few labels to count in `auc`.
+        threshold: With `decision`, that of the version that is deployed now, or else of the candidate.
         warnings: What did not stop the day, and is worth a look.
 
     Example:
@@ -56,6 +58,7 @@ class Outcome(BaseModel):
     warnings: list[str] = []
     classes: list[str] | None = None
     unjudged_classes: list[str] | None = None
+    threshold: ThresholdFigures | None = None
 
 
 def outcome_of(config: Config, date: dt.date) -> Outcome:
@@ -87,12 +90,16 @@ def decided(config: Config, date: dt.date, event: Event) -> Outcome:
         )
     if event.action == "promoted" and event.metric == "proxy_auc":
         warnings.append("No gold checked this model: proxy_auc only measures agreement with the plain vote.")
+    history = config.repository.history()
+    threshold = history.thresholds.get(str(history.deployed or event.version))
+    if threshold and threshold.problem:
+        warnings.insert(0, threshold.problem)
     return Outcome(
         date=str(date),
         status="promoted" if event.action == "promoted" else "kept",
         reason_code=event.reason_code,
         reason=event.reason,
-        deployed_version=config.repository.history().deployed,
+        deployed_version=history.deployed,
         metric=evaluation.metric,
         auc=evaluation.auc,
         sources=student.sources,
@@ -103,6 +110,7 @@ def decided(config: Config, date: dt.date, event: Event) -> Outcome:
         warnings=warnings + _day_warnings(config, date, verdict),
         classes=evaluation.classes or None,
         unjudged_classes=evaluation.unjudged if evaluation.has_many_classes else None,
+        threshold=threshold.figures if threshold else None,
     )
 
 

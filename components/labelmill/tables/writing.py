@@ -14,7 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from labelmill_serving import InputError
-from labelmill_serving.columns import NUMBER
+from labelmill_serving.columns import NUMBER, as_strings
 
 FORMULA = r"^'*[=+\-@\t\r]"  # how a cell starts that a spreadsheet would run, with any guards already on it
 
@@ -76,7 +76,8 @@ def _write(tables: Iterator[pa.Table], stream: IO[bytes], suffix: str) -> int:
 def _write_delimited(table: pa.Table, stream: IO[bytes], delimiter: str, header: bool) -> None:
     names = guard(pa.array(table.column_names)).to_pylist()
     text_types = (pa.string(), pa.large_string())
-    table = pa.table([guard(column) if column.type in text_types else column for column in table.columns], names=names)
+    flat = [as_strings(column) if pa.types.is_nested(column.type) else column for column in table.columns]
+    table = pa.table([guard(column) if column.type in text_types else column for column in flat], names=names)
     # Arrow quotes either every string or none, so it is asked for none wherever none needs it.
     strings = [pa.array(names), *(column for column in table.columns if column.type in text_types)]
     needs_quotes = any(pc.any(pc.match_substring_regex(column, '[",;\t\r\n]')).as_py() for column in strings)

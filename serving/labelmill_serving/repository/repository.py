@@ -87,10 +87,13 @@ class Repository:
 
     def require_deployed(self) -> str:
         """The deployed version. Raises `InputError` if there is none."""
-        version = self.history().deployed
-        if version is None:
-            raise InputError(f"no model is deployed in {self.path}. Run `labelmill run --date DATE` first.")
-        return version
+        history = self.history()
+        if history.deployed:
+            return history.deployed
+        advice = "Run `labelmill run --date DATE` first."
+        if waiting := history.awaiting:
+            advice = f"Version {waiting} awaits approval: name it with --version, or run `labelmill deploy {waiting}`."
+        raise InputError(f"no model is deployed in {self.path}. {advice}")
 
     def add(self, source: Path) -> str:
         """Copy an exported folder in as the next version. One that is here keeps its number, and is mended."""
@@ -118,13 +121,16 @@ class Repository:
         with self._lock():
             history = self.history()
             yield history
-            if history.events:
+            if history.events or history.thresholds:
                 for path in (self.path / HISTORY_FILE, self.path / HISTORY_COPY):
                     if not path.exists() or path.read_bytes() != history.encode():
                         history.write(path)
 
-    def rollback(self, to: str | None = None) -> Event:
-        """Go back to the previous deployment, or to an earlier one, and hold promotion."""
+    def rollback(self, to: str | None = None, *, by: str | None = None, reason: str | None = None) -> Event:
+        """Go back to the previous deployment, or to an earlier one, and hold promotion.
+
+        The history records the `reason`, and who it was `by`: by default, the user of this process.
+        """
         if self.history().deployed is None:
             raise InputError("no model is deployed, so there is nothing to roll back.")
         with self.edit() as history:
@@ -142,35 +148,38 @@ class Repository:
             elif to != current:
                 history.deployments.append(to)
             history.held = True
-            reason = f"Rolled back from version {current} to {to}. Promotion is held until `resume`."
-            return history.add(Event(action="rollback", reason_code="rollback", reason=reason, version=to))
+            done = f"Rolled back from version {current} to {to}"
+            return history.add(Event.of_command("rollback", done, to, by, reason, "Promotion is held until `resume`."))
 
-    def deploy(self, version: str) -> Event | None:
-        """Deploy a version whatever the gate said. None if it is deployed already."""
+    def deploy(self, version: str, *, by: str | None = None, reason: str | None = None) -> Event | None:
+        """Deploy a version whatever the gate said. None if it is deployed already. The rest is as for `rollback`."""
         self.scorer(version)
         with self.edit() as history:
             if history.deployed == version:
                 return None
             history.deployments.append(version)
-            reason = f"Version {version} was deployed by command."
-            return history.add(Event(action="deploy", reason_code="deploy", reason=reason, version=version))
+            return history.add(Event.of_command("deploy", f"Version {version} was deployed", version, by, reason))
 
-    def resume(self) -> Event | None:
-        """Lift a rollback's hold on promotion. None if there was no hold."""
+    def resume(self, *, by: str | None = None, reason: str | None = None) -> Event | None:
+        """Lift a rollback's hold on promotion. None if there was no hold. The rest is as for `rollback`."""
         if not self.history().held:
             return None
         with self.edit() as history:
             history.held = False
-            return history.add(Event(action="resume", reason_code="resume", reason="Promotion resumed."))
+            return history.add(Event.of_command("resume", "Promotion was resumed", None, by, reason))
 
     def prune(self, candidates: int, deployments: int) -> None:
-        """Keep only this many of the newest versions, and of the deployments that rollbacks would step through."""
-        with self._lock():
-            needed = self.history().deployments[-deployments:]
+        """Keep only this many of the newest versions, and of the deployments that rollbacks would step through.
+
+        A version that awaits approval stays too.
+        """
+        with self.edit() as history:
+            needed = [*history.deployments[-deployments:], history.awaiting]
             for version in set(self.versions()[:-candidates]).difference(needed):
                 trash = self.path / ".pruned"
                 shutil.rmtree(trash, ignore_errors=True)
                 shutil.rmtree((self.path / version).rename(trash))
+                history.thresholds.pop(version, None)
 
     def _is_same(self, version: str, ours: Metadata) -> bool:
         try:

@@ -48,9 +48,20 @@ class Metadata(Document):
     score_quantiles: dict[str, float]
     source_weights: dict[str, float]
 
+    def needs_beyond(self, other: "Metadata") -> str:
+        """In words, the columns that this version needs and that callers of the other may not send."""
+        sent = {(column.name, column.type.datatype, column.width) for column in other.columns}
+        new = [column for column in self.columns if (column.name, column.type.datatype, column.width) not in sent]
+        return ", ".join(map(_described, new))
+
     @model_validator(mode="after")
     def _format_that_it_needs(self) -> Self:
         """A release that reads only format 1 could not score this version, so it must refuse it."""
         if self.text_encoder:
             self.format = 2
         return self
+
+
+def _described(column: Column) -> str:
+    width = f" with {column.width} numbers" if column.width else ""
+    return f"the {column.kind} column {column.name!r}{width}"

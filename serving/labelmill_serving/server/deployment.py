@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from labelmill_serving.errors import DamagedError, InputError
 from labelmill_serving.outputs import output_names, outputs
 from labelmill_serving.repository import CATEGORIES_FILE, HISTORY_FILE, REFERENCE_FILE, Categories, Repository
 from labelmill_serving.scorer import TOLERANCE, Scorer
+from labelmill_serving.threshold import Threshold
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
@@ -34,6 +35,7 @@ class Model:
     version: str
     scorer: Scorer
     vocabularies: dict[str, Vocabulary]  # by input
+    threshold: Threshold | None = None
 
     @classmethod
     def load(cls, repository: Repository, version: str) -> "Model":
@@ -56,17 +58,21 @@ class Model:
 
     @property
     def output_names(self) -> list[str]:
-        return output_names(self.scorer.classes)
+        return output_names(self.scorer.classes, self.threshold)
 
     @property
     def parameters(self) -> dict[str, str]:
         """What the model's metadata says of it. The protocol allows no list here."""
-        classes = self.scorer.classes
-        return {"version": self.version} | ({"classes": json.dumps(classes)} if classes else {})
+        parameters = {"version": self.version}
+        if self.scorer.classes:
+            parameters["classes"] = json.dumps(self.scorer.classes)
+        if self.threshold and self.threshold.value is not None:
+            parameters |= {"threshold": repr(self.threshold.value), "threshold_date": str(self.threshold.date)}
+        return parameters
 
     def outputs(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         """An array of shape (rows,) for each of `output_names`."""
-        return outputs(scores, self.scorer.classes)
+        return outputs(scores, self.scorer.classes, self.threshold)
 
 
 def find_repository(path: Path) -> Repository:
@@ -82,16 +88,18 @@ def find_repository(path: Path) -> Repository:
 
 
 class Deployment:
-    """`current` is replaced whole, so a request that has read it keeps one version from start to end."""
+    """`current` is replaced whole, so a request that has read it keeps one version and one threshold throughout."""
 
     def __init__(self, path: Path) -> None:
         self.current: Model | None = None
         self.problem: str | None = None  # why the deployed version is not the one that is serving
         self.failed_loads = 0
-        self.versions: list[str] = []  # those that were ever deployed, which versioned routes may name
+        self.versions: list[str] = []  # those that versioned routes may name
+        self.name: str | None = None  # the model's, once a version is deployed or awaits approval
         self.repository = find_repository(path)
         self._path = path
         self._cached: dict[str, Model] = {}
+        self._thresholds: dict[str, Threshold] = {}
         self._loading = threading.Lock()
         self._history_bytes: object = None
         self._retry_at = 0.0
@@ -123,8 +131,11 @@ class Deployment:
 
     def _switch(self) -> None:
         history = self.repository.history()
-        deployed = history.ever_deployed()
-        self.versions = [version for version in self.repository.versions() if version in deployed]
+        self._renew_thresholds(history.thresholds)
+        servable = history.servable()
+        self.versions = [version for version in self.repository.versions() if version in servable]
+        if not history.deployments and self.versions:
+            self.name = self.repository.metadata(self.versions[-1]).name
         # A server that starts while the deployed version is broken falls back on the ones before it.
         newest_first = history.deployments[::-1]
         candidates = newest_first[:1] if self.current else newest_first
@@ -132,6 +143,7 @@ class Deployment:
             try:
                 if not self.current or self.current.version != version:
                     self.current = self._cache(Model.load(self.repository, version))
+                    self.name = self.current.name
                     log.info("Serving version %s of %s.", version, self.current.name)
             except Exception as error:
                 if version == history.deployed:
@@ -141,7 +153,18 @@ class Deployment:
                 self.problem = None
             return
 
+    def _renew_thresholds(self, thresholds: dict[str, Threshold]) -> None:
+        with self._loading:
+            self._thresholds = thresholds
+            self._cached = {version: self._with_threshold(model) for version, model in self._cached.items()}
+            self.current = self.current and self._with_threshold(self.current)
+
+    def _with_threshold(self, model: Model) -> Model:
+        threshold = self._thresholds.get(model.version)
+        return model if threshold == model.threshold else replace(model, threshold=threshold)
+
     def _cache(self, model: Model) -> Model:
+        model = self._with_threshold(model)
         entries = [*self._cached.items(), (model.version, model)]
         self._cached = dict(entries[-KEPT_VERSIONS:])
         return model

@@ -4,8 +4,7 @@ from labelmill.config.schema import Gate
 from labelmill.steps.gate.classes import change_note, gold_needed, unjudged_note
 from labelmill.steps.gate.review import by_votes
 from labelmill.steps.gate.verdicts import Decision, by_auc, figures, too_low
-from labelmill.store.evaluation import CLASSES_CHANGED, NEEDS_REVIEW, Comparison, Evaluation
-from labelmill_serving.columns import Column
+from labelmill.store.evaluation import CLASSES_CHANGED, NEEDS_REVIEW, NEW_COLUMN, Comparison, Evaluation
 from labelmill_serving.repository import Metadata
 from labelmill_serving.repository.history import History
 
@@ -51,12 +50,12 @@ def decide(
             f"`labelmill deploy {version}` deploys the candidate without them."
         )
         return _with_notes(Decision(False, "proxy_against_gold", reason), changed)
-    if decision.promote and (needed := _new_needs(candidate, deployed)):
+    if decision.promote and (needed := candidate.needs_beyond(deployed)):
         reason = (
             f"{decision.reason} But it needs {needed}, which callers of version {current} may not send. "
             f"Once they do, run `labelmill deploy {version}`."
         )
-        return Decision(False, "new_column", reason)
+        return Decision(False, NEW_COLUMN, reason)
     return decision
 
 
@@ -147,14 +146,3 @@ def _first(evaluation: Evaluation, gate: Gate) -> Decision:
     return Decision(
         True, "first_model", f"This is the first model, with gold_auc {ours:.3f} on {evaluation.rows} rows."
     )
-
-
-def _new_needs(candidate: Metadata, deployed: Metadata) -> str:
-    sent = {(column.name, column.type.datatype, column.width) for column in deployed.columns}
-    new = [column for column in candidate.columns if (column.name, column.type.datatype, column.width) not in sent]
-    return ", ".join(map(_described, new))
-
-
-def _described(column: Column) -> str:
-    width = f" with {column.width} numbers" if column.width else ""
-    return f"the {column.kind} column {column.name!r}{width}"

@@ -5,10 +5,12 @@ import logging
 
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
+from labelmill.labels.thresholds import daily_thresholds
 from labelmill.steps.gate.decision import decide
 from labelmill.steps.gate.evaluation import decision_key, evaluate
-from labelmill.steps.gate.verdicts import Decision
+from labelmill.steps.gate.holds import held_back
 from labelmill.store.evaluation import EVALUATE, Evaluation
+from labelmill.store.fingerprints import digest
 from labelmill.store.reported import REPORT
 from labelmill.store.slots import stored_days
 from labelmill.store.snapshots import save_snapshot, stored_snapshot, take_snapshot
@@ -18,6 +20,7 @@ from labelmill.store.window import open_window
 from labelmill_serving.errors import DamagedError
 from labelmill_serving.repository import HISTORY_FILE
 from labelmill_serving.repository.history import Event, History
+from labelmill_serving.threshold import Threshold
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +44,10 @@ def record_decision(
     """A compare-and-swap: None if the deployed version is no longer the one in `evaluation`."""
     repository = config.repository
     key = decision_key(config, evaluation.candidate)
+    thresholds = daily_thresholds(config, version)
     with repository.edit() as history:
+        if not dry_run:
+            _store_thresholds(config, history, thresholds)
         if standing := history.standing_decision(date, key):
             return standing
         _refuse_lost_history(config, history, version)
@@ -49,9 +55,11 @@ def record_decision(
             return None
         deployed = repository.metadata(history.deployed) if history.deployed else None
         decision = decide(evaluation, config.gate, history, version, repository.metadata(version), deployed)
-        if decision.promote and dry_run:
-            decision = Decision(False, "no_promote", f"{decision.reason} It was not promoted, as asked.")
-            key = f"{key} against {history.deployed}"
+        theirs = thresholds.get(str(history.deployed))
+        if held := held_back(decision, config.gate, version, thresholds.get(version), theirs, dry_run):
+            decision = held
+            # A hold stands only while its cause does, so it is recorded under a key of its own.
+            key = f"{key} against {history.deployed}" if held.code == "no_promote" else digest(key, held.reason)
             if standing := history.standing_decision(date, key):
                 return standing
         if decision.promote:
@@ -70,6 +78,12 @@ def record_decision(
                 key=key,
             )
         )
+
+
+def _store_thresholds(config: Config, history: History, thresholds: dict[str, Threshold]) -> None:
+    if config.decision.target is None:
+        history.thresholds.clear()
+    history.thresholds |= thresholds
 
 
 def _keep_snapshot(config: Config, date: dt.date, version: str) -> None:

@@ -2,10 +2,11 @@
 
 import shlex
 
-from labelmill.store.evaluation import CLASSES_CHANGED, MIN_GOLD, NEEDS_REVIEW
+from labelmill.store.evaluation import CLASSES_CHANGED, MIN_GOLD, MISSES_TARGET, NEEDS_REVIEW, NEW_COLUMN
 from labelmill.store.outcome import Outcome
 from labelmill.store.reported import Rule
 from labelmill.store.verdict import Verdict
+from labelmill_serving.repository.history import AWAITING_APPROVAL
 
 MOST = 5
 SHOWN_NAMES = 3
@@ -17,7 +18,9 @@ AT_CHANCE = (
 BY_DECISION = {
     NEEDS_REVIEW: "Run `labelmill queue`, label its rows and run the day again. They settle which model is better.",
     "held": "Promotion is on hold. Run `labelmill resume` once the cause of the rollback is fixed.",
-    "new_column": "Have callers send the new column, then run `labelmill deploy {version}`.",
+    AWAITING_APPROVAL: "Review version {version}, then approve it: `labelmill deploy {version} --reason TEXT`.",
+    MISSES_TARGET: "If the candidate's threshold will do all the same, run `labelmill deploy {version}`.",
+    NEW_COLUMN: "Have callers send the new column, then run `labelmill deploy {version}`.",
     CLASSES_CHANGED: "Once callers expect the new classes, run `labelmill deploy {version}`.",
     "column_gone": "Bring the column back or, if it is gone for good, run `labelmill deploy {version}`.",
     "proxy_against_gold": "Label the rows of `labelmill queue`, or run `labelmill deploy {version}` to do without.",
@@ -55,6 +58,8 @@ def next_steps(
         steps.append(AT_CHANCE)
     if outcome.reason_code in BY_DECISION:
         steps.append(BY_DECISION[outcome.reason_code].format(version=outcome.version))
+    if outcome.threshold and outcome.threshold.problem:
+        steps.append(outcome.threshold.problem)
     if unvoted_classes:
         steps.append(f"No rule votes for {_some(unvoted_classes)}. Write one, or only gold can teach the model.")
     if stale:

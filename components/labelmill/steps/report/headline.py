@@ -7,7 +7,7 @@ import re
 from labelmill.config import Config
 from labelmill.store.reported import PAGE, REPORT
 from labelmill.store.slots import stored_days
-from labelmill_serving.repository.history import History
+from labelmill_serving.repository.history import AWAITING_APPROVAL, History
 
 HEADING = re.compile(rb"(?P<open><h1[^>]*>)(?P<text>.*?)</h1>", re.DOTALL)
 
@@ -18,6 +18,12 @@ def headline(history: History, date: dt.date) -> str:
     if not events:
         return f"Version {history.deployed} is deployed" if history.deployed else "Nothing is deployed yet"
     action = events[-1].action.capitalize()
+    if events[-1].reason_code == AWAITING_APPROVAL:
+        now = f"version {history.deployed} is deployed" if history.deployed else "nothing is deployed yet"
+        if events[-1].version in history.ever_deployed():
+            return f"Version {events[-1].version} was approved; {now}"
+        waits = "awaits approval" if events[-1].version == history.awaiting else "was not approved"
+        return f"Version {events[-1].version} {waits}; {now}"
     then = events[-1].deployed_version
     promoted = events[-1].action == "promoted"
     if then == history.deployed:

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from labelmill.metrics.auc import auc, interval, judged_classes
+from labelmill.metrics.auc import CONFIDENCE, auc, interval, judged_classes
+from labelmill.metrics.shares import wilson_interval
 from labelmill.store.evaluation import MIN_VOTED, Evaluation
 from labelmill.store.rows import Rows
 from labelmill.store.slots import Output
@@ -100,7 +101,9 @@ class Scored:
         table = []
         for threshold in sorted(thresholds, reverse=True):
             if (flagged := scores >= threshold).sum() >= 5:
-                hits = is_hit[flagged].sum()
+                hits = int(is_hit[flagged].sum())
+                precision_low, precision_high = wilson_interval(hits, int(flagged.sum()), CONFIDENCE)
+                recall_low, recall_high = wilson_interval(hits, int(to_find), CONFIDENCE)
                 table.append(
                     {
                         "threshold": threshold,
@@ -108,6 +111,13 @@ class Scored:
                         "precision": hits / flagged.sum(),
                         "recall": hits / to_find,
                         "gold_rows": len(scores),
+                        "flagged_rows": int(flagged.sum()),
+                        "hits": hits,
+                        "to_find": int(to_find),
+                        "precision_low": precision_low,
+                        "precision_high": precision_high,
+                        "recall_low": recall_low,
+                        "recall_high": recall_high,
                     }
                 )
         return table

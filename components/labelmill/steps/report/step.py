@@ -29,7 +29,8 @@ def report(config: Config, date: dt.date | str) -> Outcome:
         if evaluation.result.window not in (None, verdict.result.data_key):  # its scores are of other rows
             raise EVALUATE.out_of_date(date)
         evaluated = evaluation.fingerprint
-    key = fingerprint(verdict.fingerprint, evaluated, outcome.status, outcome.reason, config.report)
+    target = [outcome.threshold.target] if outcome.threshold else []
+    key = fingerprint(verdict.fingerprint, evaluated, outcome.status, outcome.reason, config.report, *target)
 
     def work(folder: Path) -> Reported:
         need_extras("train")

@@ -37,6 +37,25 @@ def test_predict_names_what_is_wrong_and_keeps_the_old_output(trained, tmp_path)
         assert (result.exit_code, words in result.stderr, output.read_text()) == (2, True, "earlier")
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_predict_keeps_input_columns_as_they_came(two_days, tmp_path, suffix):
+    extra = {"zip": ["007", "010"], "score": ["high", "=1+1"], "a,b": [["x", "y"], []]}
+    rows = make_rows(2)[0].assign(**extra)
+    rows.to_parquet(tmp_path / "rows.parquet")
+    output = tmp_path / f"scores.{suffix}"
+    command = ["predict", tmp_path / "rows.parquet", "-o", output, "--keep", "zip,id,plan", "--keep", "score"]
+    assert two_days.cli(*command, "--keep", "a,b").exit_code == 0
+    readers = {"csv": pl.read_csv, "parquet": pl.read_parquet, "jsonl": pl.read_ndjson}
+    found = readers[suffix](output, **({"infer_schema": False} if suffix == "csv" else {})).to_dict(as_series=False)
+    assert list(found) == ["id", "score", "version", "zip", "plan", "input score", "a,b"]
+    assert (found["zip"], found["plan"]) == (extra["zip"], rows.plan.tolist())
+    assert found["input score"] == (["high", "'=1+1"] if suffix == "csv" else extra["score"])
+    assert found["a,b"][0] == ('["x", "y"]' if suffix == "csv" else ["x", "y"])
+    assert labelmill.predict(two_days.config, rows, keep=["zip"]).zip.tolist() == extra["zip"]
+    refused = two_days.cli(*command, "--keep", "zap")
+    assert (refused.exit_code, "has no column 'zap' to keep" in refused.stderr) == (2, True)
+
+
 def test_scoring_needs_no_tensorflow_and_training_names_its_extra(trained):
     hide = "import sys; sys.modules.update(dict.fromkeys(['tensorflow', 'keras', 'scipy', 'sklearn', 'onnx']))"
     command = [sys.executable, "-c", f"{hide}; from labelmill.cli import main; main()"]
