@@ -1,71 +1,93 @@
-"""How well a `decision` holds on rows that come after it was set: thresholds.py PROJECT [MEASURE VALUE]
+"""How well a `decision` holds on rows that it was not set on: thresholds.py PROJECT [MEASURE VALUE]
 
-It runs a project's days in order, and after each scores the next day's rows with the deployed version. Two days before
-the end it rolls back to the first version that gold promoted. The project needs a truth.csv, which no run reads.
+It withholds a third of each day's rows, and runs the days in order. After each, the deployed version scores that day's
+withheld rows and the next day's. After every eighth day it also rolls back by two deployments, scores the same rows
+again, and undoes that. The project needs a truth.csv, which no run reads.
 """
 
-import itertools
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+from projects import print_heading, print_row
 from typer.testing import CliRunner
 
 import labelmill
 from labelmill.cli import app
 from labelmill.labels.thresholds import gold_share
-from projects import print_heading, print_row
+
+ROLLBACK_EVERY = 8
+
+
+def withhold(day: Path) -> pd.DataFrame:
+    features = pd.read_parquet(day / "features.parquet")
+    withheld = features.sample(frac=1 / 3, random_state=0)
+    features.drop(withheld.index).to_parquet(day / "features.parquet", index=False)
+    for file in day.glob("*.csv"):
+        table = pd.read_csv(file, dtype=str, keep_default_na=False)
+        table[~table.id.isin(withheld.id)].to_csv(file, index=False)
+    return withheld
 
 
 def replay(project: Path) -> pd.DataFrame:
-    """A row for each row that was scored."""
+    """A row for each row that was scored. `unchanged` is its flag under the threshold from before the move."""
     config = labelmill.load_config(project / "labelmill.yaml")
     days = sorted((project / "data").iterdir())
-    truth = pd.read_csv(project / "truth.csv", index_col="id").label
+    withheld = [withhold(day) for day in days]
     scored = []
-    for day, following in itertools.pairwise(days):
-        move = labelmill.run(config, day.name).status
-        if day == days[-3]:
-            events = config.repository.history().events
-            first = next(event for event in events if event.action == "promoted" and event.metric == "gold_auc")
-            command = ["rollback", "--to", str(first.version), "-c", str(project / "labelmill.yaml")]
-            assert CliRunner().invoke(app, command).exit_code == 0
-            move = "rolled back"
+
+    def in_service() -> float | None:
         history = config.repository.history()
-        threshold = history.thresholds[str(history.deployed)]
-        rows = labelmill.predict(config, next(following.glob("features.*"))).to_pandas()
-        rows = rows.assign(day=day.name, move=move, threshold=threshold.value, label=truth[rows.id].to_numpy())
-        scored.append(rows)
-        print(day.name, move, threshold.summary, threshold.problem or "", file=sys.stderr, flush=True)
-    return pd.concat(scored).dropna(subset="threshold")
+        return history.thresholds[history.deployed].value if history.deployed else None
+
+    def score(number: int, move: str, before: float | None) -> None:
+        if before is None or in_service() is None:
+            return
+        for rows, table in zip(["that day", "next day"], withheld[number : number + 2], strict=False):
+            found = labelmill.predict(config, table)
+            scored.append(found.assign(day=days[number].name, move=move, rows=rows, unchanged=found.score >= before))
+
+    def command(*arguments: str) -> None:
+        assert CliRunner().invoke(app, [*arguments, "-c", str(project / "labelmill.yaml")]).exit_code == 0
+
+    for number, day in enumerate(days):
+        before = in_service()
+        score(number, labelmill.run(config, day.name).status, before)
+        deployments = config.repository.history().deployments
+        if number % ROLLBACK_EVERY == ROLLBACK_EVERY - 1 and len(deployments) > 2:
+            before = in_service()
+            command("rollback", "--to", deployments[-3])
+            score(number, "rolled back", before)
+            command("deploy", deployments[-1])
+            command("resume")
+    truth = pd.read_csv(project / "truth.csv", index_col="id").label
+    return pd.concat(scored).join(truth.rename("truth"), on="id")
 
 
 def main(project: Path, measure: str = "flag_rate", value: str = "0.02") -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(project, Path(scratch) / "project", ignore=shutil.ignore_patterns(".labelmill"))
         with (copy / "labelmill.yaml").open("a") as settings:
-            settings.write(f"decision: {{{measure}: {value}}}\ntrain: {{baselines: []}}\n")
-        rows = replay(copy)
-    rows["flag"] = rows.flag.astype(bool)
-    rows["fixed"] = rows.score >= rows.threshold.iloc[0]
-    days = rows.groupby(["day", "move", "version"])[["threshold", "flag", "fixed"]].mean().reset_index()
-    print_heading("Day", "Move", "Version", "Threshold", "Flagged next day, %", "With the first threshold, %")
-    for day in days.itertuples():
-        print_row(day.day, day.move, day.version, f"{day.threshold:.3f}", 100 * day.flag, 100 * day.fixed)
-    print()
-    print_heading("Next day, after", "Days", "Flagged, %: median (range)", "With the first threshold")
-    for move, some in days.groupby("move"):
-        print_row(move, len(some), _spread(some.flag), _spread(some.fixed))
-    hits = int((rows.flag & (rows.label == 1)).sum())
-    print(f"\nFlagged {rows.flag.mean():.2%} of {len(rows)} rows.")
-    print(f"Precision {gold_share(hits, int(rows.flag.sum()))}, recall {gold_share(hits, int(rows.label.sum()))}.")
+            settings.write(f"decision: {{{measure}: {value}}}\ntrain: {{baselines: []}}\nvalidation: {{tfdv: skip}}\n")
+        scored = replay(copy)
+    flags = ["flag", "unchanged"]
+    by_day = scored.groupby(["rows", "move", "day", "version"])
+    print(by_day[flags].mean().join(by_day.size().rename("size")).to_string(), file=sys.stderr)
+    print_heading("Rows of", "Move", "Times", "Rows", "Flagged, %", "With the threshold from before, %")
+    for (rows, move), some in scored.groupby(["rows", "move"]):
+        print_row(rows, move, some.day.nunique(), len(some), *(_rates(some, flag) for flag in flags))
+    for rows, some in scored[scored.move != "rolled back"].groupby("rows"):
+        hits = int(some.truth[some.flag].sum())
+        precision = gold_share(hits, int(some.flag.sum()))
+        print(f"Rows of {rows}: precision {precision}, recall {gold_share(hits, int(some.truth.sum()))}.")
 
 
-def _spread(shares: pd.Series) -> str:
-    return "{:.1f} ({:.1f} to {:.1f})".format(*np.percentile(100 * shares, [50, 0, 100]))
+def _rates(scored: pd.DataFrame, flag: str) -> str:
+    """Over all the rows, and the range over the days that have enough of them."""
+    days = scored.groupby("day")[flag].agg(["mean", "size"]).query("size >= 50")["mean"]
+    return f"{100 * scored[flag].mean():.1f} ({100 * days.min():.1f} to {100 * days.max():.1f})"
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""One row's votes, their weights and its score."""
+"""One stored row's votes, their weights, its score and what moved that."""
 
 import datetime as dt
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +10,13 @@ from pydantic import BaseModel
 
 from labelmill.config import Config
 from labelmill.labels.denoising import Denoiser
+from labelmill.labels.thresholds import threshold_in_use
 from labelmill.store.keys import keys_of
+from labelmill.store.rows import Rows
 from labelmill.tables.ids import spell
 from labelmill_serving import InputError
-from labelmill_serving.columns import as_shown
+from labelmill_serving.columns import as_shown, feeds
+from labelmill_serving.explaining import ColumnEffect, Explainer, WordEffect
 from labelmill_serving.outputs import label_score, likeliest
 
 
@@ -35,26 +40,37 @@ class Explanation(BaseModel):
     gold: int | str | None
     set_aside: bool
     features: dict[str, str]
+    # As in `Explained`. A candidate that has no version yet has none of these.
+    sha256: str | None = None
+    flag: bool | None = None
+    percentile: float | None = None
+    explained_class: str | None = None
+    base_score: float | None = None
+    columns: list[ColumnEffect] = []
+    words: list[WordEffect] = []
 
 
-def explain(config: Config, row_id: str, date: dt.date | None = None) -> Explanation:
-    """The id's latest row in the window. Its score is the deployed model's, or with a `date` that day's model's."""
+def explain(config: Config, row_id: str, date: dt.date | None = None, version: str | None = None) -> Explanation:
+    """The id's latest row in the window, scored by `version`, by the `date`'s model, or else by the deployed one."""
     denoiser = Denoiser(config, date)
     window = denoiser.window
     (key,) = keys_of(spell(pa.array([row_id])))
     places = np.flatnonzero(window.rows.keys == key)
     if not len(places):
         span = f"{window.days[0].date} to {denoiser.date}"
-        raise InputError(f"no row from {span} has the id {row_id!r}. Check the id, or name its day with --date.")
+        advice = "Check the id, or name its day with --date."
+        if Path(row_id).suffix:
+            advice += " To explain a file's rows, name it with --input."
+        raise InputError(f"no row from {span} has the id {row_id!r}. {advice}")
     row = window.rows.where(np.arange(len(window.rows)) == places[-1])
     votes = row.votes(denoiser.sources)
     scores = denoiser.scores(row)
     labels, confidences = denoiser.labels(votes, scores, row.gold)
-    version = denoiser.version
     classes = denoiser.classes
-    if date is None and (deployed := config.repository.history().deployed):
-        version = deployed
-        scorer = config.repository.scorer(deployed)
+    chosen = version or (config.repository.history().deployed if date is None else None)
+    version = chosen or denoiser.version
+    if chosen:
+        scorer = config.repository.scorer(chosen)
         scores = row.scores(scorer)
         classes = scorer.classes
     day, index = row.parts[0]
@@ -73,7 +89,16 @@ def explain(config: Config, row_id: str, date: dt.date | None = None) -> Explana
         gold=_name(denoiser, row.gold[0]) if row.gold[0] >= 0 else None,
         set_aside=window.set_aside(row)[0],
         features={name: as_shown(features[name], kind)[0].as_py() for name, kind in denoiser.kinds.items()},
+        **(_effects(config, version, row) if version else {}),
     )
+
+
+def _effects(config: Config, version: str, row: Rows) -> dict[str, Any]:
+    explainer = Explainer(config.repository, version)
+    columns = config.repository.metadata(version).columns
+    inputs = feeds(row.raw([column.name for column in columns]), columns, strict=False)
+    (found,) = explainer.explain(inputs, threshold_in_use(config, version))
+    return found.model_dump(exclude={"score", "label"}) | {"sha256": explainer.sha256}
 
 
 def _name(denoiser: Denoiser, label: int) -> int | str:

@@ -1,6 +1,7 @@
 """What every kind of column answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -115,6 +116,14 @@ class ColumnKind(ABC):
     def for_drift(self, before: pa.ChunkedArray, after: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """What is compared of two days' cleaned values: numbers by their quantiles, and strings by their shares."""
         return self.for_groups(before), self.for_groups(after)
+
+    def words(self, fed: Any) -> list[str]:
+        """The distinct parts of one fed value that an explanation weighs, if it has parts."""
+        return []
+
+    def without(self, fed: Any, removals: Sequence[Collection[str]]) -> list[str]:
+        """The value with each of these sets of its `words` taken out."""
+        return []
 
     def takes_share_of_bag(self, fed: np.ndarray) -> bool:
         """Whether a column with these training values may add many tokens to the bag."""

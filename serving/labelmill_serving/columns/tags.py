@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,12 @@ class Tags(StringKind):
     def for_drift(self, before: pa.ChunkedArray, after: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """One tag of each row, since tags that come together are not separate evidence."""
         return _one_of_each(before), _one_of_each(after)
+
+    def words(self, fed: Any) -> list[str]:
+        return [tag for tag in dict.fromkeys(fed.split(SEPARATOR)) if tag]
+
+    def without(self, fed: Any, removals: Sequence[Collection[str]]) -> list[str]:
+        return [SEPARATOR.join(tag for tag in self.words(fed) if tag not in removed) for removed in removals]
 
     def takes_share_of_bag(self, fed: np.ndarray) -> bool:
         return True

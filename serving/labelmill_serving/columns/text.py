@@ -3,23 +3,28 @@
 Runs of characters carry spelling, punctuation and scripts that put no spaces between words.
 """
 
+from collections.abc import Collection, Sequence
 from typing import Any, Final
 from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 
 from labelmill_serving.columns.bag import encode_texts
 from labelmill_serving.columns.graph import Encoding
 from labelmill_serving.columns.kind import StringKind, within_limit
 from labelmill_serving.columns.printing import Values, as_strings
-from labelmill_serving.columns.sample import Sample
+from labelmill_serving.columns.sample import UNSPACED, Sample
 from labelmill_serving.columns.values import LONGEST_MISSING, MISSING, as_texts, normalised
 
 FORM: Final = "NFKC"  # it also makes full-width letters and ligatures plain
 MIN_MEAN_WORDS = 3
 MIN_DISTINCT_SHARE = 0.3
+_UNSPACED = "".join(UNSPACED)
+# A word, a mark of punctuation or, in a script that puts no spaces between words, one character.
+WORD = regex.compile(rf"([{_UNSPACED}]\p{{M}}*|[\w--[{_UNSPACED}]]+|\S)", regex.VERSION1)
 
 
 class Text(StringKind):
@@ -44,6 +49,22 @@ class Text(StringKind):
 
     def for_drift(self, before: pa.ChunkedArray, after: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         return pc.utf8_length(before), pc.utf8_length(after)
+
+    def words(self, fed: Any) -> list[str]:
+        """
+        >>> Text().words("Déjà vu, déjà: 很好")
+        ['déjà', 'vu', ',', ':', '很', '好']
+        """
+        return list(dict.fromkeys(word.lower() for word in WORD.findall(fed)))
+
+    def without(self, fed: Any, removals: Sequence[Collection[str]]) -> list[str]:
+        """
+        >>> Text().without("Refund now, refund!", [{"refund"}, {"now", "!"}])
+        ['now, !', 'Refund , refund']
+        """
+        pieces = WORD.split(fed)
+        texts = ("".join(" " if piece.lower() in removed else piece for piece in pieces) for removed in removals)
+        return [regex.sub(" +", " ", text).strip() for text in texts]
 
     def takes_share_of_bag(self, fed: np.ndarray) -> bool:
         return True

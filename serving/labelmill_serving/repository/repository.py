@@ -6,13 +6,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock
 
 from labelmill_serving.embedding import TEXT_ENCODER_FILES
 from labelmill_serving.errors import DamagedError, InputError
 from labelmill_serving.repository.files import link_or_copy, publish_folder, sha256, write_atomically
 from labelmill_serving.repository.history import Event, History
-from labelmill_serving.repository.version import METADATA_FILE, MODEL_FILE, TRAINED_FILE, Metadata
+from labelmill_serving.repository.version import METADATA_FILE, MODEL_FILE, REFERENCE_FILE, TRAINED_FILE, Metadata
 from labelmill_serving.scorer import Scorer
 
 HISTORY_FILE = "history.json"
@@ -83,6 +85,17 @@ class Repository:
         try:
             return np.load(path)
         except (ValueError, EOFError) as error:
+            raise DamagedError(f"{path} is damaged ({error}). Restore it, or roll back.") from error
+
+    def reference(self, version: str) -> tuple[pa.Table, np.ndarray]:
+        """The rows that are stored with a version, under its columns' names, and the scores that Keras gave them."""
+        path = self._file(version, REFERENCE_FILE)
+        columns = self.metadata(version).columns
+        try:
+            table = pq.ParquetFile(path).read()
+            rows = pa.table({column.name: table[column.input] for column in columns})
+            return rows, np.array(table["score"].to_pylist())
+        except (pa.ArrowException, OSError, KeyError) as error:
             raise DamagedError(f"{path} is damaged ({error}). Restore it, or roll back.") from error
 
     def require_deployed(self) -> str:

@@ -14,6 +14,7 @@ MODEL_FILE = "model.onnx"
 METADATA_FILE = "metadata.json"
 TRAINED_FILE = "trained_keys.npy"
 REFERENCE_FILE = "reference.parquet"  # a few rows under the inputs' names, and the scores that Keras gave them
+EXTREME_ROWS = 3  # those come first; the rest are a sample of the training window
 CATEGORIES_FILE = "categories.json"
 
 

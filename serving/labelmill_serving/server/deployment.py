@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from labelmill_serving.errors import DamagedError, InputError
 from labelmill_serving.outputs import output_names, outputs
-from labelmill_serving.repository import CATEGORIES_FILE, HISTORY_FILE, REFERENCE_FILE, Categories, Repository
+from labelmill_serving.repository import CATEGORIES_FILE, HISTORY_FILE, Categories, Repository
 from labelmill_serving.scorer import TOLERANCE, Scorer
 from labelmill_serving.threshold import Threshold
 
@@ -42,11 +41,8 @@ class Model:
         """Scoring the reference rows both warms the session and checks it."""
         scorer = repository.scorer(version)
         folder = repository.folder(version)
-        reference = pq.read_table(folder / REFERENCE_FILE)
-        inputs = [column.input for column in scorer.columns]
-        names = [column.name for column in scorer.columns]
-        rows = reference.select(inputs).rename_columns(names)
-        difference = float(np.abs(scorer.score(rows) - np.array(reference["score"].to_pylist())).max())
+        rows, expected = repository.reference(version)
+        difference = float(np.abs(scorer.score(rows) - expected).max())
         if not difference <= TOLERANCE:
             raise DamagedError(f"its reference rows score {difference:.1e} away from what was stored with them")
         stored = Categories.read(folder / CATEGORIES_FILE)

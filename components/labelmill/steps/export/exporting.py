@@ -23,11 +23,12 @@ from labelmill_serving.columns import Column, cleaned
 from labelmill_serving.embedding import WEIGHTS_FILE
 from labelmill_serving.repository import METADATA_FILE, MODEL_FILE, REFERENCE_FILE, TRAINED_FILE, Metadata
 from labelmill_serving.repository.files import sha256
+from labelmill_serving.repository.version import EXTREME_ROWS
 from labelmill_serving.scorer import TOLERANCE, as_scores
 
 log = logging.getLogger(__name__)
 CHECKED_ROWS = 2000
-REFERENCE_ROWS = 32
+REFERENCE_ROWS = EXTREME_ROWS + 64
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 CONVERSION_ADVICE = (
     "Both ran in full precision on the CPU, so a GPU is not the cause. If your releases of TensorFlow, Keras, tf2onnx "
@@ -55,6 +56,7 @@ def export_student(
 
     sample = open_window(config, verdict).rows.sample(CHECKED_ROWS)
     real = pa.concat_tables(cleaned(table, encoder.columns) for table in sample.batches(verdict.kinds))
+    real = real.take(np.random.default_rng(0).permutation(len(real)))  # explanations take the first as ordinary
     rows = pa.concat_tables([_extreme_rows(encoder.columns, real.schema), real])
     expected = as_scores(student.predict_proba(encoder.transform([rows], len(rows))))
     difference = check_export(path, rows, expected, config.embeddings_path)

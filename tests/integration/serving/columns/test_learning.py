@@ -101,3 +101,14 @@ def test_the_report_slices_by_every_kind_and_plots_a_vectors_and_a_times_drift(m
     assert drifted == {"embedding", "paid"}
     shifts = next(page.parent.rglob("shifts.csv")).read_text()
     assert all(words in shifts for words in ("projection ", "UTC hour "))
+
+
+def test_every_kind_of_column_is_explained(mixed, tmp_path):
+    table, truth = make_table(30, seed=5)
+    pq.write_table(table, tmp_path / "rows.parquet")
+    rows = json.loads(mixed.cli("explain", "--input", tmp_path / "rows.parquet", "--json").stdout)["explanations"]
+    embedding = [part["effect"] for row in rows for part in row["columns"] if part["column"] == "embedding"]
+    assert roc_auc_score(truth, embedding) > 0.75
+    words = [part for row in rows for part in row["words"]]
+    assert np.mean([part["effect"] for part in words if (part["column"], part["word"]) == ("labels", "常連")]) > 0
+    assert np.mean([part["effect"] for part in words if part["word"] in set("香美味")]) > 0
