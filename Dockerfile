@@ -16,6 +16,7 @@ RUN python -m pip wheel --no-cache-dir --no-deps --wheel-dir /dist . && cp requi
 FROM python:3.11-slim-bookworm AS training
 ARG TENSORFLOW="tensorflow[and-cuda]"
 ENV PYTHONUNBUFFERED=1 \
+    ORT_DISABLE_TELEMETRY=1 \
     LABELMILL_TFDV_PYTHON=/opt/tfdv/bin/python \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
@@ -30,13 +31,14 @@ WORKDIR /project
 ENTRYPOINT ["labelmill"]
 CMD ["--help"]
 
-# Serves the model repository that is mounted at /models.
+# Serves the model repository that is mounted at /models, or the published one whose URL is in LABELMILL_REPOSITORY.
 FROM python:3.11-slim-bookworm AS serving
 ENV PYTHONUNBUFFERED=1 \
+    ORT_DISABLE_TELEMETRY=1 \
     LABELMILL_REPOSITORY=/models \
     LABELMILL_HOST=0.0.0.0
 RUN --mount=from=wheel,source=/dist,target=/dist \
-    python -m pip install --no-cache-dir --constraint /dist/requirements.txt "$(ls /dist/*.whl)[text]"
+    python -m pip install --no-cache-dir --constraint /dist/requirements.txt "$(ls /dist/*.whl)[text,s3]"
 RUN useradd --uid 10001 --create-home labelmill
 USER 10001
 EXPOSE 8000

@@ -13,6 +13,7 @@ services:
     volumes:
       - ${PROJECT:-./flights-demo}/.labelmill/models:/models:ro
     read_only: true
+    tmpfs: [/tmp]  # where a server keeps the versions that it downloads
     restart: unless-stopped
     stop_grace_period: 30s
 

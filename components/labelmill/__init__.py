@@ -1,6 +1,7 @@
 """labelmill: rule votes in, a gated ONNX model out. Each step is a function of a config and a date."""
 
 import importlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from labelmill.pipeline import run
     from labelmill.store.outcome import Outcome
     from labelmill_serving import InputError
+
+# ONNX Runtime reads this as it is imported, which any module of ours may do first. Child processes inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
 # Each file in compat/ keeps a released name importable, as `labelmill.<file>`.
 __path__.append(str(Path(__file__).with_name("compat")))

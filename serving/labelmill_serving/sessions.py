@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"  # it is read on import
 import onnxruntime as ort
+
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
+    ort.disable_telemetry_events()  # all that can be done for a program that imported ONNX Runtime before us
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"

@@ -45,6 +45,11 @@ def test_the_training_image_looks_for_gkes_driver_and_shares_airflows_group():
     assert image["USER"] == "10001:0"
 
 
+@pytest.mark.parametrize("name", ["serving", "training"])
+def test_an_image_turns_onnx_runtimes_telemetry_off_for_any_program(name):
+    assert "ORT_DISABLE_TELEMETRY=1" in dict(stage(name))["ENV"].split()
+
+
 @pytest.mark.slow
 def test_the_compose_file_is_valid():
     output = subprocess.check_output([tool("docker-compose"), "--profile", "train", "config"], cwd=ROOT)
