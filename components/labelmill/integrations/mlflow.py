@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -12,13 +11,15 @@ from filelock import FileLock
 
 from labelmill.config import Config
 from labelmill.errors import need_extras
+from labelmill.integrations.mlflow_model import PACKAGING, save_model
 from labelmill.store.fingerprints import digest
 from labelmill.store.outcome import Outcome
-from labelmill_serving.embedding import TEXT_ENCODER_FILES
-from labelmill_serving.repository import MODEL_FILE
+from labelmill_serving.outputs import SCORE, class_score_names
+from labelmill_serving.threshold import Threshold
 
 log = logging.getLogger(__name__)
 ALIAS = "champion"
+THRESHOLD_TAGS = ("threshold", "threshold_of", "threshold_date")
 MAX_PARAMETER = 500  # characters, on older servers
 ENVIRONMENT_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
@@ -40,8 +41,9 @@ def track(config: Config, outcome: Outcome | None = None) -> str | None:
             mirror = _Mirror(config, uri)
             if outcome:
                 mirror.log(outcome)
-            if deployed := config.repository.history().deployed:
-                mirror.client.set_registered_model_alias(config.name, ALIAS, mirror.register(deployed))
+            history = config.repository.history()
+            if history.deployed:
+                mirror.set_champion(history.deployed, history.thresholds.get(history.deployed))
     except Exception as error:
         warning = f"MLflow was not updated; the next run moves its alias, and a rerun logs this day. {str(error)[:300]}"
         log.warning("%s", warning)
@@ -94,10 +96,13 @@ class _Mirror:
         self.client.set_terminated(run, "FAILED" if outcome.status == "blocked" else "FINISHED")
 
     def register(self, version: str, run: str | None = None) -> str:
-        """MLflow's number for one of our versions. One that an outage kept out is uploaded now."""
+        """MLflow's number for one of our versions.
+
+        One that an outage kept out is uploaded now, as is one that an earlier release packaged in another way.
+        """
         name = self._config.name
         checksum = self._config.repository.metadata(version).sha256
-        tags: dict[str, Any] = {"labelmill_version": version, "sha256": checksum}
+        tags: dict[str, Any] = {"labelmill_version": version, "sha256": checksum, "labelmill_packaging": PACKAGING}
         tag_filters = [f"tags.{tag} = '{value}'" for tag, value in tags.items()]
         query = " and ".join([f"name = '{name}'", *tag_filters])
         if found := self.client.search_model_versions(query):
@@ -112,14 +117,29 @@ class _Mirror:
         return self.client.create_model_version(name, source, run, tags).version
 
     def _upload(self, version: str, run: str) -> None:
-        import mlflow.onnx
-        import onnx
-
         with tempfile.TemporaryDirectory() as scratch:
-            model = onnx.load(self._config.repository.folder(version) / MODEL_FILE)
-            folder = f"{scratch}/model"
-            mlflow.onnx.save_model(model, folder, pip_requirements=["onnx", "onnxruntime"], save_as_external_data=False)
-            if self._config.repository.metadata(version).text_encoder:
-                for name in TEXT_ENCODER_FILES:
-                    shutil.copyfile(self._config.repository.folder(version) / name, Path(folder) / name)
-            self.client.log_artifacts(run, folder, "model")
+            folder = Path(scratch) / "model"
+            save_model(self._config.repository, version, folder)
+            self.client.log_artifacts(run, str(folder), "model")
+
+    def set_champion(self, version: str, threshold: Threshold | None) -> None:
+        """Give a version the alias, and tags that say which of its scores are flagged today."""
+        name = self._config.name
+        number = self.register(version)
+        tags = _threshold_tags(threshold, self._config.repository.metadata(version).classes)
+        for tag in self.client.get_model_version(name, number).tags:
+            if tag in THRESHOLD_TAGS and tag not in tags:
+                self.client.delete_model_version_tag(name, number, tag)
+        for tag, value in tags.items():
+            self.client.set_model_version_tag(name, number, tag, value)
+        self.client.set_registered_model_alias(name, ALIAS, number)
+
+
+def _threshold_tags(threshold: Threshold | None, classes: list[str]) -> dict[str, str]:
+    if threshold is None or threshold.value is None:
+        return {}
+    if threshold.position is None or (len(classes) <= 2 and threshold.position == 1):
+        of = SCORE
+    else:
+        of = class_score_names(classes)[threshold.position] if len(classes) > 2 else f"1 - {SCORE}"
+    return dict(zip(THRESHOLD_TAGS, [repr(threshold.value), of, str(threshold.date)], strict=True))
