@@ -16,6 +16,7 @@ from labelmill.cli.hints import pasteable, remember_config
 from labelmill.config import load_config
 from labelmill.config.dates import parse_date
 from labelmill.errors import BlockedError, StepError, UnreachableError
+from labelmill.integrations.webhook import announce_error
 from labelmill.store.outcome import Outcome
 from labelmill_serving import InputError
 
@@ -52,26 +53,38 @@ def log_to_stderr() -> None:
 
 
 @contextmanager
-def handled(as_json: bool = False, date: str | None = None, config: Path | None = None) -> Iterator[None]:
-    """Turn an error into a message and an exit status. With `as_json`, it is also printed as an outcome."""
+def handled(
+    as_json: bool = False, date: str | None = None, config: Path | None = None, announced: bool = False
+) -> Iterator[None]:
+    """Turn an error into a message and an exit status.
+
+    With `as_json`, it is also printed as an outcome. If `announced`, it is also sent to the config's webhook.
+    """
     try:
         yield
     except (typer.Exit, BrokenPipeError):
         raise
     except Exception as error:
-        status, code, reason = _classify(error)
+        status, code, reason = classify(error)
+        if code == "internal":
+            traceback.print_exception(error)
         print(f"{'blocked' if status == BLOCKED else 'error'}: {pasteable(reason)}", file=sys.stderr)
         if as_json:
-            outcome = Outcome(
-                date=date, status="blocked" if status == BLOCKED else "error", reason_code=code, reason=reason
-            )
-            with suppress(InputError, OSError):
-                outcome.deployed_version = load_config(config).repository.history().deployed if config else None
-            print(outcome.model_dump_json())
+            print(failed_outcome(code, reason, date, config).model_dump_json())
+        if announced and config and status != BLOCKED:
+            announce_error(config, failed_outcome(code, reason, date, config))
         raise typer.Exit(status) from None
 
 
-def _classify(error: Exception) -> tuple[int, str, str]:
+def failed_outcome(code: str, reason: str, date: str | None, config: str | Path | None) -> Outcome:
+    outcome = Outcome(date=date, status="blocked" if code == "blocked" else "error", reason_code=code, reason=reason)
+    with suppress(InputError, OSError):
+        outcome.deployed_version = load_config(config).repository.history().deployed if config else None
+    return outcome
+
+
+def classify(error: BaseException) -> tuple[int, str, str]:
+    """The exit status, the reason's code and the reason."""
     if isinstance(error, UnreachableError):
         return INTERNAL, "storage", str(error)
     if isinstance(error, InputError):
@@ -85,5 +98,4 @@ def _classify(error: Exception) -> tuple[int, str, str]:
         if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
             return BAD_INPUT, "bad_input", reason
         return INTERNAL, "storage", reason
-    traceback.print_exception(error)
     return INTERNAL, "internal", f"{type(error).__name__}: {error}"

@@ -24,8 +24,9 @@ app = typer.Typer()
 NoPromote = Annotated[bool, typer.Option("--no-promote", help="Keep the deployed model whatever the gate says.")]
 
 
-def _execute(step: Action, config: Path, date: str, as_json: bool) -> None:
-    with handled(as_json, date, config), contextlib.redirect_stdout(sys.stderr):
+def _execute(step: Action, config: Path, date: str, as_json: bool, announces_errors: bool = False) -> None:
+    """A single step announces no error, since whoever runs it may try it again."""
+    with handled(as_json, date, config, announces_errors), contextlib.redirect_stdout(sys.stderr):
         result = step(load_config(config), parse_date(date))
     if as_json:
         print(result.model_dump_json())
@@ -52,7 +53,7 @@ def run(
             day_runner.catch_up(settings, day)
         return day_runner.run(settings, day, not no_promote)
 
-    _execute(whole_day, config, date, as_json)
+    _execute(whole_day, config, date, as_json, announces_errors=True)
 
 
 def _add_command(step: Step) -> None:

@@ -1,14 +1,44 @@
 """The keys for running unattended: the schedule, the pods, and whom to tell."""
 
-from typing import Literal, Self
+import re
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from labelmill.config.section import Section
 
+AWAITING_APPROVAL = "awaiting_approval"
+URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S.*")
+EventName = Literal["promoted", "awaiting_approval", "needs_review", "blocked", "stale", "error"]
+
 
 class Notify(Section):
-    webhook: str | None = Field(default=None, pattern="^https?://")
+    """A webhook's URL is a secret, so no message here quotes what came."""
+
+    webhook: str | None = Field(default=None, repr=False)
+    events: list[EventName] | None = None  # all of them by default
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_keys(cls, fields: Any) -> Any:
+        if isinstance(fields, str | list) or (isinstance(fields, dict) and any("://" in str(key) for key in fields)):
+            raise ValueError("expected keys and values. Write notify: {webhook: 'URL'}.")
+        return fields
+
+    @field_validator("webhook", mode="before")
+    @classmethod
+    def _is_one_url(cls, url: Any) -> str | None:
+        if url is None:
+            return None
+        if not isinstance(url, str) or not URL.fullmatch(url.strip()):
+            raise ValueError("expected one URL, that starts with https:// or with a scheme of Apprise's, as tgram://.")
+        return url.strip()
+
+    def wants(self, event: str) -> bool:
+        """Whoever follows promotions must hear of one that waits for them."""
+        if self.events is None or event in self.events:
+            return True
+        return event == AWAITING_APPROVAL and "promoted" in self.events
 
 
 class Airflow(Section):

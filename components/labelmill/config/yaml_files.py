@@ -60,7 +60,17 @@ def read_yaml(path: Path, what: str, remedy: str) -> Any:
         hint = " Put quotes around a value that starts with {date}." if "{date}" in str(error) else ""
         if not hint and ("regex:" in str(error) or "escape" in str(error)):
             hint = " Put single quotes around a regex."
+        _hide_lines_with_urls(error)
         raise InputError(f"{path} is not valid YAML: {error}{hint}") from error
+
+
+def _hide_lines_with_urls(error: yaml.YAMLError) -> None:
+    """The error quotes the lines at fault, and a URL may hold a secret. Their numbers stay."""
+    if not isinstance(error, yaml.MarkedYAMLError):
+        return
+    for mark in (error.context_mark, error.problem_mark):
+        if mark and mark.buffer and "://" in mark.buffer.splitlines()[mark.line]:
+            mark.buffer = None
 
 
 def read_rules(path: Path, classes: Sequence[str]) -> list[Rule]:
