@@ -1,25 +1,38 @@
 """Builds a project's Airflow DAG. TensorFlow is imported only inside tasks, after Airflow has forked."""
 
 import datetime as dt
+import functools
 from pathlib import Path
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Param, TriggerRule, task
+from airflow.sdk import DAG, Asset, BaseOperator, Param, TriggerRule, task
 
 from labelmill import Config, load_config
 from labelmill.pipeline.graph import STEPS, Step, plan
 from labelmill_dags import wiring
-from labelmill_dags.airflow_tasks import FilesSensor, OutcomeOperator, PromotionOperator, StepOperator, resolve_day
+from labelmill_dags.airflow_days import DayTimetable
+from labelmill_dags.airflow_failures import run_failed, task_failed
+from labelmill_dags.airflow_tasks import (
+    ApprovalOperator,
+    FilesSensor,
+    OutcomeOperator,
+    PromotionOperator,
+    StepOperator,
+    resolve_day,
+)
 
 POKE_SECONDS = 60
+MAX_RUNS = 1000  # runs that wait for files count too, so it is the steps that are limited
+MAX_DAYS_IN_A_STEP = 4
 GUIDE = """\
-Trains a model on one day's rule votes, and deploys it if it beats the deployed one.
+Trains a model on one day's rule votes, and deploys it if it beats the deployed one. A run's id names its day.
 
 | You see | It means | Do |
 |---|---|---|
-| all green | a new model is deployed | **outcome** logs the AUCs, the weights and a link to the report. |
+| **promoted** green | a new model is deployed | **outcome** logs the AUCs, the weights and a link to the report. |
 | **promoted** skipped | the deployed model was kept | **outcome** says why, and if it needs a review. |
+| **awaiting_approval** green | the new model passed, and is not deployed | Its log has the command that approves it. |
 | **wait_for_files** waiting or failed | the day's files have not come | Check the job that writes them. |
 | **ingest** failed | a file was refused | Its log names the file and the fault. Fix that, then clear the task. |
 | **validate** failed | the day is blocked | Fix the files and clear **ingest**, or run `labelmill accept`. |
@@ -43,11 +56,18 @@ def build_dag(config_path: str | Path) -> DAG:
         f"labelmill_{config.name}",
         description=f"Rule votes in, a gated ONNX model of {config.name} out.",
         doc_md=GUIDE,
-        schedule=CronDataIntervalTimetable(config.airflow.schedule, timezone="UTC"),
+        schedule=DayTimetable(config.airflow.schedule, timezone="UTC"),
         start_date=dt.datetime(2000, 1, 1, tzinfo=dt.UTC),
         catchup=False,
-        max_active_runs=4,  # a day whose files are late must not hold up the next
-        default_args={"retries": wiring.RETRIES, "retry_delay": wiring.RETRY_DELAY, "execution_timeout": timeout},
+        max_active_runs=MAX_RUNS,
+        default_args={
+            "retries": wiring.RETRIES,
+            "retry_delay": wiring.RETRY_DELAY,
+            "execution_timeout": timeout,
+            "weight_rule": "upstream",  # a free worker goes to a step before it goes to look for another day's files
+            "on_failure_callback": functools.partial(task_failed, str(path)),
+        },
+        on_failure_callback=functools.partial(run_failed, str(path)),
         params={"date": Param(None, type=["null", "string"], format="date", description="The day to run.")},
         tags=["labelmill"],
     ) as dag:
@@ -75,6 +95,12 @@ def build_dag(config_path: str | Path) -> DAG:
         )
         day >> files >> steps[0]
         steps[-1] >> outcome >> promoted
+        if getattr(config.gate, "promote", None) == "manual":
+            outcome >> ApprovalOperator(
+                task_id="awaiting_approval",
+                config_path=str(path),
+                doc_md="Succeeds if the day's model passed the gate, and was left for someone to deploy.",
+            )
     return dag
 
 
@@ -94,7 +120,9 @@ def _add_steps(config: Config, path: Path) -> list[BaseOperator]:
 
 
 def _task(step: Step, config: Config, path: Path) -> BaseOperator:
-    options: dict[str, Any] = {"doc_md": step.summary}
+    options: dict[str, Any] = {"doc_md": step.summary, "max_active_tis_per_dag": MAX_DAYS_IN_A_STEP}
+    if step.baseline:  # the day goes on without it
+        options["on_failure_callback"] = None
     if step.uses_gpu:
         options |= config.airflow.model_dump(include={"queue", "pool"}, exclude_none=True)
     if not config.kubernetes:

@@ -7,11 +7,13 @@ from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperato
 from airflow.sdk.exceptions import AirflowFailException
 from kubernetes.client import models as k8s
 
-from labelmill import Config
+from labelmill import Config, load_config
 from labelmill.cli.common import BAD_INPUT, BLOCKED
+from labelmill.config.dates import parse_date
 from labelmill.pipeline.graph import Step
+from labelmill.store.outcome import outcome_of
 from labelmill_dags import wiring
-from labelmill_dags.airflow_tasks import DAY, ReportLink
+from labelmill_dags.airflow_tasks import DAY, ReportLink, fail_as_blocked
 
 CONTAINER = KubernetesPodOperator.BASE_CONTAINER_NAME
 START_SECONDS = 1800  # a GPU node may have to be added first
@@ -31,6 +33,8 @@ class StepPodOperator(KubernetesPodOperator):
         try:
             super().execute(context)
         except Exception as error:
+            if self.remote_pod and exit_code(self.remote_pod) == BLOCKED:
+                fail_as_blocked(self, outcome_of(load_config(self.config_path), parse_date(self.day)))
             if self.remote_pod and refused_its_input(self.remote_pod):
                 raise AirflowFailException(str(error)) from None
             raise

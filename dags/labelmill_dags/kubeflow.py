@@ -20,22 +20,25 @@ VOLUME_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 # KFP ships a component's source and nothing around it, so each one imports what it needs.
-def resolve_day(date: str, namespace: str, service_account: str) -> str:
-    from labelmill_dags.kubeflow_steps import start
+def resolve_day(date: str, namespace: str, service_account: str, run_id: dsl.OutputPath(str)) -> str:  # type: ignore[valid-type]
+    from labelmill_dags.kubeflow_steps import name_run, start
 
+    name_run(run_id)
     return start(date, namespace, service_account)
 
 
-def run_step(step: str, config: str, date: str) -> None:
+def run_step(step: str, config: str, date: str, run_id: str) -> None:
     from labelmill_dags.kubeflow_steps import run
 
-    run(step, config, date)
+    run(step, config, date, run_id)
 
 
-def run_deciding_step(step: str, config: str, date: str, metrics: Output[Metrics], report: Output[HTML]) -> str:
+def run_deciding_step(
+    step: str, config: str, date: str, run_id: str, metrics: Output[Metrics], report: Output[HTML]
+) -> str:
     from labelmill_dags.kubeflow_steps import decide
 
-    return decide(step, config, date, metrics, report)
+    return decide(step, config, date, run_id, metrics, report)
 
 
 def stop_if_blocked(status: str) -> None:
@@ -65,7 +68,7 @@ def build_pipeline(config_path: Path) -> Any:
         tasks: dict[str, Any] = {}
         for step in steps:
             make_task = deciding if step.may_end_day else plain
-            task = make_task(step=step.name, config=config, date=day.output)
+            task = make_task(step=step.name, config=config, date=day.outputs["Output"], run_id=day.outputs["run_id"])
             task.after(*(tasks[name] for name in step.after))
             _configure_step(task, step, project, pods)
             if step.may_end_day and step != steps[-1]:
@@ -113,10 +116,8 @@ def _configure_check(task: Any, name: str) -> None:
 def _configure_step(task: Any, step: Step, project: Config, pods: Kubernetes) -> None:
     # Kubeflow would key its cache on the arguments, and so skip a day whose files have changed.
     task.set_display_name(step.name).set_caching_options(False)
-    # A baseline has one more try, in which it gives up and succeeds. `ignore_upstream_failure` would not do: on a
-    # cluster it turns a task into an exit hook, which no other task can wait for.
-    retries = wiring.RETRIES + 1 if step.baseline else wiring.RETRIES
-    task.set_retry(retries, f"{wiring.RETRY_DELAY.seconds}s", backoff_factor=1, policy="Always")
+    # A step has one more try, in which it gives up: see kubeflow_tries.py.
+    task.set_retry(wiring.RETRIES + 1, f"{wiring.RETRY_DELAY.seconds}s", backoff_factor=1, policy="Always")
     kubernetes.mount_pvc(task, pods.claim, wiring.mount_path(project))
     if is_mounted(pods):
         kubernetes.use_secret_as_volume(task, pods.secret, SECRET_PATH)

@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,16 @@ from typing import Any
 import typer
 from pydantic import BaseModel
 
-from labelmill import Config, InputError, Outcome, load_config
-from labelmill.cli.common import handled, log_to_stderr
+from labelmill import InputError, Outcome, load_config
+from labelmill.cli.common import classify, failed_outcome, handled, log_to_stderr
 from labelmill.cli.display import show_outcome
 from labelmill.config.dates import parse_date
-from labelmill.errors import BlockedError
-from labelmill.pipeline.graph import STEPS, Step
-from labelmill.store.slots import day_folder
-from labelmill_dags import wiring
+from labelmill.config.orchestration import AWAITING_APPROVAL
+from labelmill.errors import BlockedError, StepError
+from labelmill.integrations.webhook import announce_error
+from labelmill.pipeline.graph import STEPS
 from labelmill_dags.kubeflow_secret import NAMESPACE, load_secret
+from labelmill_dags.kubeflow_tries import Tries, read_tries, tries_path
 
 log = logging.getLogger("labelmill.kubeflow")
 SERVICE_ACCOUNT = "LABELMILL_POD_SERVICE_ACCOUNT"  # the variable that holds the pod's
@@ -41,23 +43,44 @@ def start(date: str, namespace: str, service_account: str) -> str:
         return str(parse_date(date) if date else yesterday)
 
 
-def run(step: str, config: str, date: str) -> BaseModel | None:
-    """Run a step. A baseline that has used up its tries gives None."""
+def name_run(output: str) -> None:
+    Path(output).write_text(uuid.uuid4().hex)
+
+
+def run(step: str, config: str, date: str, run_id: str) -> BaseModel | None:
+    """Run a step. One that has used up its tries is announced and fails, unless it is a baseline, which gives None."""
     with _exit_on_error():
-        project = load_config(config)
-        load_secret(project.kubernetes)
-        day = parse_date(date)
-        if STEPS[step].baseline:
-            return _try_baseline(STEPS[step], project, day)
-        for later in STEPS.values():
-            if later.baseline and step in later.after:  # each run of the pipeline counts afresh
-                _tries_path(later, project, day).unlink(missing_ok=True)
-        return STEPS[step].run(project, day)
+        try:
+            project = load_config(config)
+            load_secret(project.kubernetes)
+            path = tries_path(project, run_id, step)
+            earlier = read_tries(path)
+            tries = Tries(series=earlier.series, started=earlier.started + 1)
+            tries.write(path)
+        except (InputError, OSError) as error:  # the tries cannot be counted, so this may be the last
+            _, code, reason = classify(error)
+            announce_error(config, failed_outcome(code, reason, date, config), step, run_id)
+            raise
+        if earlier.are_used_up:
+            path.unlink()
+            _give_up(step, config, date, earlier)
+            return None
+        try:
+            result = STEPS[step].run(project, parse_date(date))
+        except Exception as error:
+            _, tries.reason_code, tries.reason = classify(error)
+            with contextlib.suppress(OSError):  # the step's own error is the one to show
+                tries.write(path)
+            if tries.are_used_up and not STEPS[step].baseline:
+                _announce(step, config, date, tries)
+            raise
+        path.unlink()
+        return result
 
 
-def decide(step: str, config: str, date: str, metrics: Any, report: Any) -> str:
+def decide(step: str, config: str, date: str, run_id: str, metrics: Any, report: Any) -> str:
     """Run a step that may end the day, and fill in its artifacts. Returns the day's status, or `passed`."""
-    result = run(step, config, date)
+    result = run(step, config, date, run_id)
     if not isinstance(result, Outcome):
         Path(report.path).write_text("<p>The day passed validation. Its report is on the promote step.</p>")
         return "passed"
@@ -67,6 +90,7 @@ def decide(step: str, config: str, date: str, metrics: Any, report: Any) -> str:
     else:
         Path(report.path).write_text("<p>The report could not be written. This step's log says why.</p>")
     metrics.log_metric("promoted", int(result.status == "promoted"))
+    metrics.log_metric(AWAITING_APPROVAL, int(result.reason_code == AWAITING_APPROVAL))
     for name, value in (result.auc or {}).items():
         if value is not None:
             metrics.log_metric(f"{result.metric}_{name}", value)
@@ -79,20 +103,16 @@ def stop(status: str) -> None:
             raise BlockedError("the validate task has the reason in its log, and the report among its artifacts.")
 
 
-def _try_baseline(step: Step, project: Config, day: dt.date) -> BaseModel | None:
-    """The tries are counted on the volume, since a pod that is killed for its memory cannot catch anything."""
-    path = _tries_path(step, project, day)
-    with path.open("a") as tries:
-        print(dt.datetime.now(dt.UTC), file=tries)
-    failed = len(path.read_text().splitlines()) - 1
-    if failed > wiring.RETRIES:
-        log.warning("%s failed %d times, and the day goes on without it. Those tries' logs say why.", step.name, failed)
-        return None
-    return step.run(project, day)
+def _give_up(step: str, config: str, date: str, tries: Tries) -> None:
+    if STEPS[step].baseline:
+        log.warning("%s failed %d times, and the day goes on without it: %s", step, tries.started, tries.reason)
+        return
+    _announce(step, config, date, tries)
+    raise StepError(f"{step} failed {tries.started} times: {tries.reason}")
 
 
-def _tries_path(step: Step, project: Config, day: dt.date) -> Path:
-    return day_folder(project, day) / f".{step.name}.tries"
+def _announce(step: str, config: str, date: str, tries: Tries) -> None:
+    announce_error(config, failed_outcome(tries.reason_code, tries.reason, date, config), step, tries.series)
 
 
 @contextlib.contextmanager
