@@ -95,7 +95,7 @@ def build_dag(config_path: str | Path) -> DAG:
         )
         day >> files >> steps[0]
         steps[-1] >> outcome >> promoted
-        if getattr(config.gate, "promote", None) == "manual":
+        if config.gate.promote == "manual":
             outcome >> ApprovalOperator(
                 task_id="awaiting_approval",
                 config_path=str(path),

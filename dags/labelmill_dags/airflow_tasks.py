@@ -13,9 +13,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, A
 
 from labelmill import InputError, Outcome, load_config
 from labelmill.cli.display import show_outcome
-from labelmill.cli.hints import command
+from labelmill.cli.hints import HINT
 from labelmill.config.dates import parse_date
-from labelmill.config.orchestration import AWAITING_APPROVAL
 from labelmill.errors import BlockedError, UnreachableError
 from labelmill.integrations.webhook import announce_if_stale
 from labelmill.pipeline.graph import STEPS
@@ -24,9 +23,11 @@ from labelmill.store.outcome import outcome_of
 from labelmill.store.reported import PAGE, REPORT
 from labelmill_dags.airflow_days import day_of_run
 from labelmill_dags.airflow_plugin import PREFIX
+from labelmill_serving.repository.history import AWAITING_APPROVAL
 
 DAY = "{{ ti.xcom_pull(task_ids='day') }}"
-LOG_WIDTH = 72  # what the UI shows of a line, after its time and level, in a window of 1280 pixels
+LOG_WIDTH = 78  # what the UI shows of a line, after its time and level, in a window of 1280 pixels
+NO_BREAK_SPACE = "\u00a0"
 
 
 class DayBlocked(AirflowFailException):
@@ -59,8 +60,9 @@ def resolve_day(**context: Any) -> str:
 def show_text(task: Any, text: str) -> None:
     """Through the task's logger: printed lines can arrive late, and land in a group that the UI folds."""
     for line in text.splitlines():
-        for piece in textwrap.wrap(line, LOG_WIDTH, break_long_words=False, break_on_hyphens=False):
-            task.log.info("%s", piece)
+        commands_unbroken = HINT.sub(lambda hint: hint[0].replace(" ", NO_BREAK_SPACE), line)
+        for piece in textwrap.wrap(commands_unbroken, LOG_WIDTH, break_long_words=False, break_on_hyphens=False):
+            task.log.info("%s", piece.replace(NO_BREAK_SPACE, " "))
 
 
 def show_day(task: Any, outcome: Outcome) -> None:
@@ -161,10 +163,11 @@ class ApprovalOperator(_OnDay):
         outcome = outcome_of(load_config(self.config_path), parse_date(self.day))
         if outcome.reason_code != AWAITING_APPROVAL or outcome.version == outcome.deployed_version:
             raise AirflowSkipException("Nothing of this day's awaits approval.")
-        deploy = command(f"deploy {outcome.version}", Path(self.config_path))
-        show_text(self, f"Version {outcome.version} awaits approval. To approve it, run:")
-        self.log.info("%s", deploy)
-        show_text(self, "Then clear the task outcome, for the model's asset event.")
+        show_text(
+            self,
+            f"Version {outcome.version} awaits approval. To approve it, run `labelmill deploy {outcome.version}` in "
+            f"{Path(self.config_path).parent}\nThen clear the task promoted, if anything follows the model's asset.",
+        )
 
 
 class PromotionOperator(_OnDay):

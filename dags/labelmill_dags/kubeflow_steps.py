@@ -18,12 +18,12 @@ from labelmill import InputError, Outcome, load_config
 from labelmill.cli.common import classify, failed_outcome, handled, log_to_stderr
 from labelmill.cli.display import show_outcome
 from labelmill.config.dates import parse_date
-from labelmill.config.orchestration import AWAITING_APPROVAL
 from labelmill.errors import BlockedError, StepError
 from labelmill.integrations.webhook import announce_error
 from labelmill.pipeline.graph import STEPS
 from labelmill_dags.kubeflow_secret import NAMESPACE, load_secret
 from labelmill_dags.kubeflow_tries import Tries, read_tries, tries_path
+from labelmill_serving.repository.history import AWAITING_APPROVAL
 
 log = logging.getLogger("labelmill.kubeflow")
 SERVICE_ACCOUNT = "LABELMILL_POD_SERVICE_ACCOUNT"  # the variable that holds the pod's

@@ -90,7 +90,6 @@ def _prepare(home: Path, config_path: Path, port: int) -> dict[str, str]:
         "CORE__LOAD_EXAMPLES": "false",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
         "CORE__PARALLELISM": "4",
-        "API__DEFAULT_WRAP": "true",
         "API_AUTH__JWT_SECRET": secrets.token_urlsafe(64),
     }
     fixed = {

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from labelmill.config.section import Section
+from labelmill_serving.repository.history import AWAITING_APPROVAL
 
-AWAITING_APPROVAL = "awaiting_approval"
 URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S.*")
 EventName = Literal["promoted", "awaiting_approval", "needs_review", "blocked", "stale", "error"]
 

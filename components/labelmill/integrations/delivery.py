@@ -33,7 +33,7 @@ def deliver(url: str, text: str, fields: dict[str, Any]) -> None:
     """A chat service gets `text`. A plain URL gets `fields` too."""
     from apprise import Apprise, AppriseAsset
 
-    sender = AppriseAsset(app_id="labelmill", app_desc="labelmill", app_url="", image_url_mask="", image_url_logo="")
+    sender = AppriseAsset(app_id="labelmill", app_desc="labelmill", app_url=None, image_url_mask="", image_url_logo="")
     with _unlogged():
         try:
             service = Apprise.instantiate(_for_apprise(url), sender)

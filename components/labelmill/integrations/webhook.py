@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from labelmill.config import Config, load_config
-from labelmill.config.orchestration import AWAITING_APPROVAL, Notify
+from labelmill.config.orchestration import Notify
 from labelmill.config.yaml_files import read_yaml
 from labelmill.integrations.delivery import UndeliveredError, deliver
 from labelmill.store.evaluation import NEEDS_REVIEW
@@ -19,6 +19,7 @@ from labelmill.store.fingerprints import digest
 from labelmill.store.outcome import Outcome, stale_warning
 from labelmill_serving.errors import DamagedError, InputError
 from labelmill_serving.repository.files import Document
+from labelmill_serving.repository.history import AWAITING_APPROVAL
 
 log = logging.getLogger(__name__)
 MAX_KEYS = 1000

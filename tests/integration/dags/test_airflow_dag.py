@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from synthetic import DAYS
+from webhooks import receiving
 
 RUN = """
 import json, sys
@@ -52,7 +53,13 @@ def dag_test(tmp_path):
 def test_the_dag_deploys_a_model_and_fails_on_a_blocked_day(project, dag_test):
     project.write_day(DAYS[0], rows=1000, gold=400)
     project.write(DAYS[1], features=project.write_day(DAYS[1])[0].drop(columns="plan"))
-    good, blocked = dag_test(project, *DAYS[:2])
+    project.write(DAYS[2], features=project.write_day(DAYS[2])[0].drop(columns="id"))
+    with receiving() as webhook:
+        project.configure(notify={"webhook": webhook.url})
+        good, blocked, refused = dag_test(project, *DAYS[:3])
+    assert [message["event"] for message in webhook.received] == ["promoted", "blocked", "error"]
+    assert (refused["ingest"], webhook.received[-1]["outcome"]["reason_code"]) == ("failed", "bad_input")
+    assert webhook.received[-1]["text"].startswith(f"churn, {DAYS[2]}: ingest failed: ")
 
     steps = ["ingest", "validate", "train_sdm", "train_cvl", "train_vote", "distill", "export", "evaluate", "promote"]
     steps += ["encode", "wait_for_files", "outcome", "promoted"]

@@ -12,8 +12,9 @@ from labelmill.config.orchestration import Kubernetes
 from labelmill.store.trained import TRAIN
 from labelmill_dags import kubeflow_secret
 from labelmill_dags.kubeflow_secret import NAMESPACE
-from labelmill_dags.kubeflow_steps import SERVICE_ACCOUNT, start
+from labelmill_dags.kubeflow_steps import SERVICE_ACCOUNT, run, start
 from synthetic import DAYS
+from webhooks import receiving
 
 RUN = Path(__file__).with_name("run_kubeflow.py")
 TRAINING = {"train_sdm", "train_cvl", "train_vote", "distill"}
@@ -36,6 +37,13 @@ OTHER_VALUES = {
 def project(project):
     project.configure(kubernetes={"image": "labelmill-training:1", "claim": "shared"})
     return project
+
+
+@pytest.fixture
+def webhook(project):
+    with receiving() as server:
+        project.configure(notify={"webhook": server.url})
+        yield server
 
 
 def compiled(project, **kubernetes):
@@ -63,7 +71,7 @@ def test_only_training_has_gpus_and_every_step_is_retried_and_never_cached(proje
         assert ("accelerator" in task["container"].get("resources", {})) == (name in TRAINING)
         assert task["pod"].get("nodeSelector") == ({"labels": {"pool": "gpu"}} if name in TRAINING else None)
         assert task["pod"]["pvcMount"][0]["constant"] == "shared"
-        assert task["retryPolicy"]["maxRetryCount"] == (3 if name in ("train_cvl", "train_vote") else 2)
+        assert task["retryPolicy"]["maxRetryCount"] == 3
 
 
 def test_every_key_reaches_the_pipeline(project):
@@ -122,7 +130,7 @@ def test_a_secret_of_the_claims_name_comes_from_the_api_server(project, plane, n
     script = (
         "import os, sys, labelmill_dags.kubeflow_steps as steps; steps.run(*sys.argv[1:]); print(os.environ['KEY'])"
     )
-    ingest = ["python", "-c", script, "ingest", project.path, DAYS[0]]
+    ingest = ["python", "-c", script, "ingest", project.path, DAYS[0], "run"]
     variables = {"KUBECONFIG": plane.kubeconfig_of("steps", namespace), NAMESPACE: namespace}
     assert "let the run's service account get it" in PINNED.run(*ingest, env=variables, status=2)
 
@@ -136,14 +144,66 @@ def test_a_secret_of_the_claims_name_comes_from_the_api_server(project, plane, n
     assert PINNED.run(*ingest, env=variables).startswith("value\n")
 
 
+def test_a_step_is_announced_at_its_last_try_and_not_if_a_retry_mends_it(project, webhook):
+    def fail(run_id):
+        with pytest.raises(SystemExit):
+            run("ingest", str(project.path), str(DAYS[0]), run_id)
+        return len(webhook.received)
+
+    assert [fail("first") for _ in range(4)] == [0, 0, 1, 1]
+    assert "ingest failed: the files for 2026-01-01 are missing" in webhook.received[0]["text"]
+    assert [fail("first") for _ in range(4)] == [1, 1, 2, 2]  # someone has pressed Retry
+    assert [fail("second"), fail("second"), fail("third")] == [2, 2, 2]
+    project.write_day(DAYS[0])
+    assert run("ingest", str(project.path), str(DAYS[0]), "second")
+    assert len(webhook.received) == 2
+
+
+def test_a_mistake_in_the_config_is_announced_once(project, webhook):
+    project.config.store_path.mkdir()
+    project.configure(gate={"typo": 1})
+    for _ in range(4):
+        with pytest.raises(SystemExit, match="2"):
+            run("ingest", str(project.path), str(DAYS[0]), "run")
+    (message,) = webhook.received
+    assert "unknown key 'typo'" in message["text"]
+
+
+def run_locally(project, tmp_path, faults="", status=0):
+    (tmp_path / "faults").mkdir()
+    (tmp_path / "faults" / "sitecustomize.py").write_text(faults)
+    path = os.pathsep.join(filter(None, [str(tmp_path / "faults"), os.environ.get("PYTHONPATH")]))
+    command = ["python", RUN, project.path, tmp_path / "runs", DAYS[0]]
+    return PINNED.run(*command, env={"PYTHONPATH": path}, cwd=tmp_path, status=status)
+
+
 @pytest.mark.slow
-def test_a_model_is_deployed_though_a_step_fails_once_and_a_baseline_always(project, tmp_path):
+def test_a_step_that_is_always_killed_fails_the_run_and_is_announced_once(project, webhook, tmp_path):
+    project.write_day(DAYS[0])
+    run_locally(project, tmp_path, FAULTS.replace("not killed.exists()", "True"), status=1)
+    assert (tmp_path / "killed").read_text().split() == ["ingest"] * 3
+    (message,) = webhook.received
+    assert (message["event"], "ingest failed: its pod was killed" in message["text"]) == ("error", True)
+
+
+@pytest.mark.slow
+def test_a_candidate_that_awaits_approval_is_a_success_and_is_announced(project, webhook, tmp_path):
+    project.configure(train={"baselines": []}, gate={"promote": "manual"}, notify={"events": ["promoted"]})
+    project.write_day(DAYS[0], rows=600, gold=300)
+    assert "Version 1 awaits approval" in run_locally(project, tmp_path)
+    assert (project.status()["deployed_version"], project.status()["awaiting_approval"]) == (None, "1")
+    (message,) = webhook.received
+    assert (message["event"], "`labelmill deploy 1`" in message["text"]) == ("awaiting_approval", True)
+    outputs = (tmp_path / "runs").rglob("executor_output.json")
+    assert any('"awaiting_approval": 1' in path.read_text() for path in outputs)
+
+
+@pytest.mark.slow
+def test_a_model_is_deployed_though_a_step_fails_once_and_a_baseline_always(project, webhook, tmp_path):
     project.configure(train={"baselines": ["vote"]})
     project.write_day(DAYS[0], rows=600, gold=300)
-    (tmp_path / "faults").mkdir()
-    (tmp_path / "faults" / "sitecustomize.py").write_text(FAULTS)
-    path = os.pathsep.join(filter(None, [str(tmp_path / "faults"), os.environ.get("PYTHONPATH")]))
-    log = PINNED.run("python", RUN, project.path, tmp_path / "runs", DAYS[0], env={"PYTHONPATH": path}, cwd=tmp_path)
+    log = run_locally(project, tmp_path, FAULTS)
+    assert [message["event"] for message in webhook.received] == ["promoted"]
     assert sorted((tmp_path / "killed").read_text().split()) == ["ingest", *["train_vote"] * 3]
     assert "train_vote failed 3 times, and the day goes on without it" in log
     assert TRAIN["vote"].find(project.config, DAYS[0]) is None

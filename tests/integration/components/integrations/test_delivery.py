@@ -45,7 +45,7 @@ def shown(request):
     """The text in the field that the service shows."""
     body = json.loads(request.body)
     if "discord" in request.url:
-        return body["content"]
+        return body["embeds"][0]["description"] if "thread_id" in request.url else body["content"]
     if "slack" in request.url:
         return body["attachments"][0]["text"]
     if "googleapis" in request.url:
