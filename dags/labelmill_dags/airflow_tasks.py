@@ -3,7 +3,6 @@
 import contextlib
 import datetime as dt
 import io
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,7 +12,6 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, A
 
 from labelmill import InputError, Outcome, load_config
 from labelmill.cli.display import show_outcome
-from labelmill.cli.hints import HINT
 from labelmill.config.dates import parse_date
 from labelmill.errors import BlockedError, UnreachableError
 from labelmill.integrations.webhook import announce_if_stale
@@ -22,12 +20,11 @@ from labelmill.steps.ingest.step import missing_inputs
 from labelmill.store.outcome import outcome_of
 from labelmill.store.reported import PAGE, REPORT
 from labelmill_dags.airflow_days import day_of_run
+from labelmill_dags.airflow_logs import show_text, steps_logging_to
 from labelmill_dags.airflow_plugin import PREFIX
 from labelmill_serving.repository.history import AWAITING_APPROVAL
 
 DAY = "{{ ti.xcom_pull(task_ids='day') }}"
-LOG_WIDTH = 78  # what the UI shows of a line, after its time and level, in a window of 1280 pixels
-NO_BREAK_SPACE = "\u00a0"
 
 
 class DayBlocked(AirflowFailException):
@@ -55,14 +52,6 @@ def resolve_day(**context: Any) -> str:
     """The `date` parameter, else the start of the run's interval, else the day before the run was due."""
     with without_retry(context["task"]):
         return parse_date(day_in(context)).isoformat()
-
-
-def show_text(task: Any, text: str) -> None:
-    """Through the task's logger: printed lines can arrive late, and land in a group that the UI folds."""
-    for line in text.splitlines():
-        commands_unbroken = HINT.sub(lambda hint: hint[0].replace(" ", NO_BREAK_SPACE), line)
-        for piece in textwrap.wrap(commands_unbroken, LOG_WIDTH, break_long_words=False, break_on_hyphens=False):
-            task.log.info("%s", piece.replace(NO_BREAK_SPACE, " "))
 
 
 def show_day(task: Any, outcome: Outcome) -> None:
@@ -133,7 +122,7 @@ class StepOperator(_OnDay):
     operator_extra_links = (ReportLink(),)
 
     def execute(self, context: Any) -> dict[str, Any]:
-        with without_retry(self):
+        with without_retry(self), steps_logging_to(self):
             result = STEPS[self.task_id].run(load_config(self.config_path), parse_date(self.day))
         if isinstance(result, Outcome) and result.status == "blocked":
             fail_as_blocked(self, result)

@@ -77,7 +77,7 @@ def assert_log_fits(page, airflow, run, task, words):
     """No line that labelmill wrote runs past the window, which is 1280 pixels wide."""
     page.goto(f"{airflow.url}/dags/labelmill_churn/runs/{run}/tasks/{task}")
     expect(page.get_by_text(words).first).to_be_visible()
-    right_edges = """lines => lines.filter(line => line.innerText.includes('INFO - ')).map(line => {
+    right_edges = """lines => lines.filter(line => /(INFO|WARNING) - /.test(line.innerText)).map(line => {
         const text = document.createTreeWalker(line, NodeFilter.SHOW_TEXT), range = document.createRange();
         let right = 0;
         while (text.nextNode()) {
@@ -98,9 +98,9 @@ def test_a_ready_day_passes_those_that_wait_and_its_model_awaits_approval(airflo
     project.write_day(WAITING, rows=600, gold=300)
     page.goto(f"{airflow.url}/dags/labelmill_churn")
     airflow.sign_in(page)
-    page.get_by_role("button", name="Trigger", exact=True).click()
+    page.get_by_test_id("trigger-dag-button").click()
     page.locator("[name=element_date]").fill(str(WAITING))
-    page.get_by_role("dialog").get_by_role("button", name="Trigger", exact=True).click()
+    page.get_by_test_id("trigger-dag-submit").click()
     (run,) = wait_for(lambda: set(airflow.runs("manual")) - set(late), every=1)
     assert airflow.finish(run) == ("success", str(WAITING))
     assert {airflow.get(f"{DAG}/dagRuns/{run}")["state"] for run in late} == {"running"}
