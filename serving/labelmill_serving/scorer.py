@@ -1,5 +1,6 @@
 """Runs an exported model with ONNX Runtime."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,6 +55,7 @@ class Scorer:
     Attributes:
         columns: The columns that the model needs, each with its `name` and `kind`.
         classes: The classes' names, or an empty list if its two have none.
+        sha256: The checksum of the file.
         text_encoder: Its `name`, `revision` and `width`, or None if the model has none.
 
     Example:
@@ -72,6 +74,7 @@ class Scorer:
             raise DamagedError(
                 f"{path} does not load as a labelmill model ({error}). Restore it, or roll back."
             ) from error
+        self.sha256 = hashlib.sha256(content).hexdigest()
         self.classes: list[str] = json.loads(properties.get(CLASSES_KEY, "[]"))
         try:
             self.columns = COLUMNS.validate_json(described)
@@ -79,6 +82,7 @@ class Scorer:
             self.text_encoder = TextEncoder.model_validate_json(encoder) if encoder else None
         except ValidationError as error:
             raise InputError(f"{path} has columns that this labelmill cannot read. Upgrade labelmill.") from error
+        self._texts = [column.input for column in self.columns if column.type.has_long_values]
         self._embeddings: Embeddings | None = None
         if self.text_encoder:
             self._embeddings = open_embeddings(self.text_encoder, Path(path).parent, self.columns, cache, threads)
@@ -93,7 +97,9 @@ class Scorer:
 
     def run(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         """Scores as `score` gives them, for arrays that already have the inputs' names, types and shapes."""
-        texts = [inputs[column.input] for column in self.columns if column.type.has_long_values]
+        texts = [inputs[name] for name in self._texts]
+        if not texts and 0 < len(next(iter(inputs.values()))) <= BATCH_ROWS:
+            return self._run_batch(inputs)
         if not texts or len(texts[0]) <= BATCH_ROWS:
             return self._run_in_order(inputs)
         # A batch is padded to its longest text, so texts of like length go together.

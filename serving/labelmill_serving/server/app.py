@@ -1,156 +1,129 @@
-"""The ASGI application. It answers the scoring routes itself, since a framework would cost more than the model."""
+"""Checks a request's token, and sends it to an endpoint or else to FastAPI, which would cost more than the model."""
 
 import asyncio
+import functools
 import hmac
-import logging
 import re
 import time
-import zlib
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
-import numpy as np
-import orjson
-from starlette.types import Receive, Scope, Send
-
-from labelmill_serving.outputs import SCORE
 from labelmill_serving.scorer import usable_cores
+from labelmill_serving.server.audit.trail import AuditTrail
 from labelmill_serving.server.batching import Batcher
 from labelmill_serving.server.deployment import Deployment, Model
+from labelmill_serving.server.endpoints import MODEL_PATH, Endpoint, as_response, inflated, is_compressed
+from labelmill_serving.server.http import asgi
+from labelmill_serving.server.http.capacity import Capacity
+from labelmill_serving.server.http.connection import SMALL_READ
+from labelmill_serving.server.http.messages import Request, Respond, Response
 from labelmill_serving.server.metrics import Metrics
-from labelmill_serving.server.refusal import MAX_BODY_BYTES, RefusalError
-from labelmill_serving.server.routes import build_routes, find_model
-from labelmill_serving.server.tensors import Reply, Request, read_request, write_response
-from labelmill_serving.server.values import read_rows, write_json
+from labelmill_serving.server.refusal import RefusalError
+from labelmill_serving.server.routes import build_routes, find_loaded, find_model
+from labelmill_serving.server.scoring import Scoring
 
-log = logging.getLogger(__name__)
-INFER = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
-HEALTH = re.compile(r"/v2/health/(live|ready)|/v2/models/[^/]+(/versions/[^/]+)?/ready")
-JSON_LENGTH = b"inference-header-content-length"
-SMALL_BODY = 16_384  # larger bodies are read and scored off the event loop
-INLINE_BINARY_BODY = 262_144  # binary tensors of this size take a few milliseconds, if none is a text
+PUBLIC = re.compile(rf"/v2/health/(live|ready)|{MODEL_PATH}/ready|/docs(/[^/]*)?")  # these need no token
+MAX_WORKERS = 4  # each may hold a parsed body, which takes many times the memory of its bytes
 
-Headers = dict[bytes, bytes]
+
+class _Route(NamedTuple):
+    endpoint: Endpoint
+    name: str | None
+    version: str | None
+
+
+def _endpoints(metrics: Metrics, audit: AuditTrail | None) -> list[Endpoint]:
+    batcher = Batcher(metrics)
+    infer = Scoring("infer", batcher, audit)
+    predict = Scoring("predict", batcher, audit)
+    return [
+        Endpoint("infer", re.compile(f"{MODEL_PATH}/infer"), infer.answer, infer.answer_on_loop),
+        Endpoint("predict", re.compile("/predict"), predict.answer, predict.answer_on_loop),
+    ]
 
 
 class Application:
-    def __init__(self, deployment: Deployment, token: str | None = None) -> None:
+    def __init__(
+        self, deployment: Deployment, capacity: Capacity, token: str | None = None, audit: AuditTrail | None = None
+    ) -> None:
         self._deployment = deployment
         self._token = token.encode() if token else None
-        self._metrics = Metrics(deployment)
-        self._batcher = Batcher(self._metrics)
-        self._routes = build_routes(deployment, self._metrics, guarded=bool(token))
-        self._cores = usable_cores()
-        self._workers = ThreadPoolExecutor(max(2, self._cores))
+        self._metrics = Metrics(deployment, capacity, audit)
+        self._endpoints = _endpoints(self._metrics, audit)
+        self._other_routes = build_routes(deployment, self._metrics, guarded=bool(token))
+        self._route = functools.lru_cache(maxsize=64)(self._find_route)
+        self._workers = ThreadPoolExecutor(min(max(2, usable_cores()), MAX_WORKERS))
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._queued = 0
+        self._max_queued = capacity.max_connections // 2  # these cannot be closed to make room for a probe
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"]
-        headers = dict(scope["headers"])
-        start = time.perf_counter()
-        infer = INFER.fullmatch(path)
-        route = None
-        name = None
-        version = None
-        if infer:
-            route = "infer"
-            name, version = infer.groups()
-        elif path == "/predict":
-            route = "predict"
+    def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
+
+    def admit(self, request: Request) -> None:
+        route = self._route(request.path)
+        if route is None and PUBLIC.fullmatch(request.path):
+            if request.length is None or request.length > SMALL_READ:  # it would take memory with no token
+                raise RefusalError("this route takes no body.", 413)
+            return
+        if self._token:
+            scheme, _, given = request.headers.get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), self._token):
+                raise RefusalError("this server needs its token: send the header 'Authorization: Bearer TOKEN'.", 401)
+        if route and request.method != b"POST":
+            raise RefusalError("this route takes POST.", 405)
+
+    def handle(self, request: Request, respond: Respond) -> None:
+        route = self._route(request.path)
+        if route is None:
+            self._start(asgi.ask(self._other_routes, request), respond)
+            return
         try:
-            if self._token and not HEALTH.fullmatch(path):
-                self._authorize(headers, self._token)
-            if route is None:
-                await self._routes(scope, receive, send)
+            model = find_loaded(self._deployment, route.name, route.version)
+            on_loop = route.endpoint.answer_on_loop
+            if model and on_loop and not is_compressed(request) and on_loop(model, request, respond):
                 return
-            if scope["method"] != "POST":
-                raise RefusalError("this route takes POST.", 405)
-            body = await _read_body(headers, receive)
-            model = await find_model(self._deployment, name, version)
-            reply = await self._score(model, body, headers, plain_rows=route == "predict")
-            status = 200
-        except RefusalError as refusal:
-            reply = Reply(orjson.dumps({"error": str(refusal)}))
-            status = refusal.status
-        except Exception:
-            log.exception("A request failed.")
-            reply = Reply(b'{"error":"internal error: see the log"}')
-            status = 500
-        await _send(send, status, reply)
-        if route:
-            self._metrics.answered(route, status, time.perf_counter() - start)
+            if self._queued >= self._max_queued:
+                raise RefusalError(f"the server is busy with {self._queued} other requests. Try again.", 503)
+        except Exception as error:
+            respond(as_response(error))
+            return
+        self._queued += 1
+        self._start(self._on_worker(route, model, request), respond)
 
-    @staticmethod
-    def _authorize(headers: Headers, token: bytes) -> None:
-        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), token):
-            raise RefusalError("this server needs its token: send the header 'Authorization: Bearer TOKEN'.", 401)
+    def answered(self, request: Request, status: int) -> None:
+        if route := self._route(request.path):
+            self._metrics.answered(route.endpoint.name, status, time.perf_counter() - request.started)
 
-    async def _score(self, model: Model, body: bytes, headers: Headers, plain_rows: bool) -> Reply:
-        def read() -> Request:
-            if plain_rows:
-                return Request(read_rows(body, model.scorer.columns), id="", outputs={})
-            return read_request(body, headers.get(JSON_LENGTH), model.scorer.columns, model.output_names)
+    def _find_route(self, path: str) -> _Route | None:
+        for endpoint in self._endpoints:
+            if match := endpoint.path.fullmatch(path):
+                groups = match.groupdict()
+                return _Route(endpoint, groups.get("name"), groups.get("version"))
+        return None
 
-        def write(request: Request, scores: np.ndarray) -> Reply:
-            found = model.outputs(scores)
-            if plain_rows:
-                return Reply(write_json({"version": model.version, "scores": found.pop(SCORE)} | found))
-            return write_response(model.name, model.version, request, found)
+    async def _on_worker(self, route: _Route, loaded: Model | None, request: Request) -> Response:
+        def answer(model: Model) -> Response:
+            try:
+                return route.endpoint.answer(model, inflated(request))
+            except Exception as error:  # its traceback holds the parsed body, so it must end here
+                return as_response(error)
 
-        def score_unbatched() -> Reply:
-            request = read()
-            scores = self._batcher.score(model, [request.inputs])
-            return write(request, scores)
+        try:
+            model = loaded or await find_model(self._deployment, route.name, route.version)
+            return await asyncio.get_running_loop().run_in_executor(self._workers, answer, model)
+        finally:
+            self._queued -= 1
 
-        if len(body) <= SMALL_BODY and not model.scorer.text_encoder:  # embedding would stall the event loop
-            request = read()
-            scores = await self._batcher.submit(model, request.inputs)
-            return write(request, scores)
-        is_binary = not plain_rows and JSON_LENGTH in headers
-        if self._cores == 1 and is_binary and len(body) <= INLINE_BINARY_BODY and not _takes_text(model):
-            return score_unbatched()  # with no core to spare, a thread would only add the cost of switching
-        return await asyncio.get_running_loop().run_in_executor(self._workers, score_unbatched)
+    def _start(self, work: Coroutine[Any, Any, Response], respond: Respond) -> None:
+        async def finish() -> None:
+            try:
+                response = await work
+            except Exception as error:
+                response = as_response(error)
+            respond(response)
 
-
-def _takes_text(model: Model) -> bool:
-    return any(column.type.has_long_values for column in model.scorer.columns)
-
-
-async def _read_body(headers: Headers, receive: Receive) -> bytes:
-    _check_size(int(headers.get(b"content-length", 0)))
-    parts = []
-    size = 0
-    more = True
-    while more:
-        message = await receive()
-        part = message.get("body", b"")
-        parts.append(part)
-        size += len(part)
-        _check_size(size)
-        more = message.get("more_body", False)
-    body = b"".join(parts)
-    encoding = headers.get(b"content-encoding", b"identity").lower()
-    if encoding == b"identity":
-        return body
-    try:
-        body = zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES + 1)  # 47: gzip or deflate
-    except zlib.error:
-        raise RefusalError("the body has a Content-Encoding, and is not valid gzip or deflate data.") from None
-    _check_size(len(body))
-    return body
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise RefusalError(f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB. Send fewer rows at a time.", 413)
-
-
-async def _send(send: Send, status: int, reply: Reply) -> None:
-    body, json_length = reply
-    content_type = b"application/json" if json_length is None else b"application/octet-stream"
-    headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))]
-    if json_length is not None:
-        headers.append((JSON_LENGTH, b"%d" % json_length))
-    if status == 401:
-        headers.append((b"www-authenticate", b"Bearer"))
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+        task = asyncio.get_running_loop().create_task(finish())
+        self._tasks.add(task)  # the loop alone would not keep it alive
+        task.add_done_callback(self._tasks.discard)

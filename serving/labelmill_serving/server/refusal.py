@@ -22,3 +22,8 @@ def shown(value: object) -> str:
 def check_rows(rows: int) -> None:
     if rows > MAX_ROWS:
         raise RefusalError(f"the request has {rows} rows; the limit is {MAX_ROWS}. Send them in parts.", 413)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise RefusalError(f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB. Send fewer rows at a time.", 413)

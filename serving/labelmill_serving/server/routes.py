@@ -16,7 +16,8 @@ from labelmill_serving.server.refusal import RefusalError, shown
 from labelmill_serving.server.tensors import output_datatype
 
 
-async def find_model(deployment: Deployment, name: str | None = None, version: str | None = None) -> Model:
+def find_loaded(deployment: Deployment, name: str | None, version: str | None) -> Model | None:
+    """The model that a request asks for, or None if it has to be loaded first."""
     current = deployment.current
     if current is None:
         raise RefusalError(f"no model is ready: {deployment.problem or 'nothing is deployed yet'}.", 503)
@@ -26,8 +27,14 @@ async def find_model(deployment: Deployment, name: str | None = None, version: s
         return current
     if version not in deployment.versions:
         raise RefusalError(f"version {shown(version)} was never deployed. Version {current.version} is.", 404)
+    return deployment.loaded(version)
+
+
+async def find_model(deployment: Deployment, name: str | None = None, version: str | None = None) -> Model:
+    if model := find_loaded(deployment, name, version):
+        return model
     try:
-        return deployment.loaded(version) or await asyncio.to_thread(deployment.load, version)
+        return await asyncio.to_thread(deployment.load, str(version))
     except Exception as error:
         raise RefusalError(f"version {version} cannot be loaded: {error}", 503) from None
 

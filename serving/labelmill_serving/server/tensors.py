@@ -1,6 +1,6 @@
 """Open Inference Protocol's inference request and response, with JSON or binary tensors."""
 
-import uuid
+import random
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from labelmill_serving.columns import Column, as_float32
 from labelmill_serving.outputs import FLAG, LABEL
-from labelmill_serving.server.refusal import RefusalError, check_rows, shown
+from labelmill_serving.server.layout import Layout
+from labelmill_serving.server.refusal import MAX_ROWS, RefusalError, check_rows, shown
 from labelmill_serving.server.strings import read_strings, write_strings
 from labelmill_serving.server.values import Inputs, clean, parse_json, write_json
 
@@ -28,9 +29,10 @@ NUMBERS: dict[str, np.dtype] = {
 EPOCH_DATATYPES = ("FP64", "INT32", "INT64", "UINT32", "UINT64")  # the others are too coarse for a time
 
 Tensor = dict[str, Any]  # as the request's JSON gives it
+_RANDOM = random.Random()  # ids must be distinct, not secret, and `uuid4` costs a system call
 
 
-class Request(NamedTuple):
+class Query(NamedTuple):
     inputs: Inputs
     id: str
     outputs: dict[str, bool]  # the names of those to send, and whether each goes as binary data
@@ -41,21 +43,27 @@ class Reply(NamedTuple):
     json_length: int | None = None  # set if binary data follows the JSON
 
 
-def read_request(body: bytes, json_length: bytes | None, columns: list[Column], outputs: list[str]) -> Request:
+def read_request(body: bytes, json_length: bytes | None, layout: Layout, outputs: list[str]) -> Query:
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
     json_end = _json_end(body, json_length)
     request = parse_json(body[:json_end])
-    tensors, blobs = _index_tensors(request.get("inputs"), body, json_end)
-    inputs = _read_inputs(columns, tensors, blobs)
+    inputs = _read_flat(layout, request.get("inputs")) if json_length is None else None
+    if inputs is None:
+        tensors, blobs = _index_tensors(request.get("inputs"), body, json_end)
+        inputs = _read_inputs(layout.columns, tensors, blobs)
     request_id = request.get("id")
     if request_id is None:
-        request_id = uuid.uuid4().hex
+        request_id = new_id()
     elif not isinstance(request_id, str):
         raise RefusalError(f"'id' must be a string, got {shown(request_id)}.")
-    return Request(inputs, request_id, _wanted_outputs(request, outputs))
+    return Query(inputs, request_id, _wanted_outputs(request, outputs))
 
 
-def write_response(name: str, version: str, request: Request, outputs: dict[str, np.ndarray]) -> Reply:
+def new_id() -> str:
+    return _RANDOM.randbytes(16).hex()
+
+
+def write_response(name: str, version: str, request: Query, outputs: dict[str, np.ndarray]) -> Reply:
     tensors = []
     blobs = []
     for output, is_binary in request.outputs.items():
@@ -87,6 +95,34 @@ def _json_end(body: bytes, json_length: bytes | None) -> int:
     if json_length.isdigit() and len(json_length) < 12 and int(json_length) <= len(body):
         return int(json_length)
     raise RefusalError(f"Inference-Header-Content-Length must be a number of bytes, at most the body's {len(body)}.")
+
+
+def _read_flat(layout: Layout, listed: Any) -> Inputs | None:
+    """A quick way to what `_read_inputs` gives, for flat JSON data of the model's own datatypes.
+
+    It gives None for any other request and for any fault, and leaves the explaining to `_read_inputs`.
+    """
+    inputs: Inputs = {}
+    try:
+        tensors = {tensor["name"]: tensor for tensor in listed}
+        rows = listed[0]["shape"][0]
+        if type(rows) is not int or rows > MAX_ROWS or not len(listed) == len(layout.columns) == len(layout.flat):
+            return None
+        shapes = ([rows], [rows, 1])
+        for name, input_name, datatype, json_types, clean_json in layout.flat:
+            tensor = tensors[name]
+            data = tensor["data"]
+            if tensor["shape"] not in shapes or tensor["datatype"] != datatype or "parameters" in tensor:
+                return None
+            if type(data) is not list or len(data) != rows:
+                return None
+            for value in data:
+                if type(value) not in json_types:
+                    return None
+            inputs[input_name] = clean_json(data)
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return None
+    return inputs
 
 
 def _index_tensors(listed: object, body: bytes, json_end: int) -> tuple[dict[str, Tensor], dict[str, bytes]]:

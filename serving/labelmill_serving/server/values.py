@@ -1,5 +1,7 @@
 """JSON values as a model's inputs, with the same meaning that they have in a file."""
 
+import itertools
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,20 @@ from labelmill_serving.columns.nesting import find_value
 from labelmill_serving.server.refusal import RefusalError, check_rows, shown
 
 Inputs = dict[str, list[Any] | np.ndarray]
+
+
+def count_rows(inputs: Inputs) -> int:
+    return len(next(iter(inputs.values())))
+
+
+def concatenate(requests: list[Inputs]) -> Inputs:
+    """Several requests to one model as one."""
+    columns: Inputs = {}
+    for name, first in requests[0].items():
+        parts = list(map(operator.itemgetter(name), requests))
+        is_vector = isinstance(first, np.ndarray) and first.ndim > 1
+        columns[name] = np.concatenate(parts) if is_vector else list(itertools.chain.from_iterable(parts))
+    return columns
 
 
 def parse_json(body: bytes) -> dict[str, Any]:
@@ -49,12 +65,18 @@ def clean(column: Column, values: list[Any]) -> list[Any] | np.ndarray:
         raise RefusalError(f"column {column.name!r} has a value that is nested too deeply.") from None
 
 
-def read_rows(body: bytes, columns: list[Column]) -> Inputs:
-    """The body of `POST /predict`."""
+def parse_rows(body: bytes) -> list[Any]:
+    """The rows in the body of `POST /predict`, as they were sent."""
     rows = parse_json(body).get("rows")
     if not isinstance(rows, list):
         raise RefusalError(f"'rows' must be a list of objects, each from column to value; got {shown(rows)}.")
     check_rows(len(rows))
+    return rows
+
+
+def read_rows(body: bytes, columns: list[Column]) -> Inputs:
+    """The body of `POST /predict`."""
+    rows = parse_rows(body)
     inputs: Inputs = {}
     for column in columns:
         name = column.name

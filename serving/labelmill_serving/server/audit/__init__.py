@@ -1,0 +1,1 @@
+"""The audit trail: a line of JSON for each request that was scored, in files that `labelmill predict` replays."""

@@ -1,0 +1,119 @@
+"""Takes records from requests and writes them on a thread, so that no request waits for the disk or fails with it."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from labelmill_serving.server.audit.files import RotatingFiles, WriteError
+from labelmill_serving.server.audit.records import gap_line, record_line
+from labelmill_serving.server.deployment import Model
+
+log = logging.getLogger(__name__)
+FLUSH_SECONDS = 0.1
+MAX_WAITING_BYTES = 64 << 20
+WARNING_SECONDS = 60
+
+
+class AuditTrail:
+    """Writes while it is entered. Every request ends up in `logged` or in `lost`."""
+
+    def __init__(self, folder: Path, max_bytes: int | None = None) -> None:
+        self.logged = 0
+        self.lost = 0
+        self._files = RotatingFiles(folder, max_bytes)
+        self._lock = threading.Lock()
+        self._waiting: list[bytes] = []
+        self._waiting_bytes = 0  # these include the lines that are being written
+        self._lost_in_files = 0  # how many of the lost the files tell of
+        self._lost_in_log = 0
+        self._cause = ""
+        self._warn_at = 0.0
+        self._stop = threading.Event()
+        self._writer = threading.Thread(target=self._write_until_stopped, name="audit")
+
+    def __enter__(self) -> Self:
+        self._writer.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop.set()
+        self._writer.join()
+
+    def record(
+        self,
+        model: Model,
+        route: str,
+        request_id: str,
+        body: bytes,
+        json_length: bytes | None,
+        outputs: dict[str, np.ndarray],
+    ) -> None:
+        fields = {
+            "id": request_id,
+            "model": model.name,
+            "version": model.version,
+            "sha256": model.scorer.sha256,
+            "route": route,
+            "outputs": outputs,
+        }
+        line = record_line(fields, body, json_length)
+        with self._lock:
+            if self._waiting_bytes + len(line) > MAX_WAITING_BYTES:
+                self.lost += 1
+                self._cause = "the disk is too slow"
+                return
+            self._waiting.append(line)
+            self._waiting_bytes += len(line)
+
+    def _write_until_stopped(self) -> None:
+        while not self._stop.wait(FLUSH_SECONDS):
+            self._flush()
+            if time.monotonic() >= self._warn_at:
+                self._warn_of_losses()
+        self._flush()
+        self._warn_of_losses()
+        try:
+            self._files.close()
+        except OSError as error:
+            log.warning("The last audit file in %s may be incomplete: %s.", self._files.folder, error.strerror)
+
+    def _flush(self) -> None:
+        with self._lock:
+            lines = self._waiting
+            self._waiting = []
+            lost = self.lost
+        gaps = [gap_line(lost - self._lost_in_files)] if lost > self._lost_in_files else []
+        if not lines and not self._stop.is_set():  # a gap alone is not worth a new file on a full disk
+            return
+        try:
+            self._files.write(gaps + lines)
+            written = len(gaps) + len(lines)
+        except WriteError as error:
+            written = error.written
+            self._cause = str(error)
+        if written:
+            self._lost_in_files = lost
+        logged = max(written - len(gaps), 0)
+        size = sum(map(len, lines))
+        with self._lock:
+            self.logged += logged
+            self.lost += len(lines) - logged
+            self._waiting_bytes -= size
+
+    def _warn_of_losses(self) -> None:
+        if self.lost == self._lost_in_log:
+            return
+        self._lost_in_log = self.lost
+        self._warn_at = time.monotonic() + WARNING_SECONDS
+        with suppress(OSError):  # the log may be on the same full disk
+            log.warning(
+                "The audit trail in %s lacks %d answered requests so far: %s.",
+                self._files.folder,
+                self._lost_in_log,
+                self._cause,
+            )
