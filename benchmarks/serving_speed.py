@@ -1,7 +1,8 @@
 """Serving speed, side by side on one ONNX file: serving_speed.py PROJECT KSERVE_PYTHON MLSERVER_PYTHON.
 
 PROJECT has a deployed model and a test.parquet. The two Pythons have onnxruntime, and kserve or mlserver. It
-needs wrk and two cores: each server runs on one, and the load comes from the other.
+needs wrk and two cores: each server runs on one, and the load comes from the other. The servers take
+turns, so that a busy spell slows all alike, and each figure is the median of the rounds.
 """
 
 import contextlib
@@ -15,8 +16,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+import httpx
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import tritonclient.http as triton
 
@@ -24,7 +28,10 @@ from labelmill import load_config
 from labelmill_serving.columns import feeds
 from labelmill_serving.scorer import open_session
 
-SECONDS, CONNECTIONS = 6, 16
+SECONDS = 3
+ROUNDS = 5
+CONNECTIONS = 16
+AUDITED = "labelmill --audit"
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 SCRIPT = """
 wrk.method, wrk.body = "POST", io.open("{body}", "rb"):read("*a")
@@ -32,9 +39,23 @@ wrk.method, wrk.body = "POST", io.open("{body}", "rb"):read("*a")
 function done(summary, latency)
   local errors = summary.errors
   local failed = errors.status + errors.connect + errors.read + errors.write + errors.timeout
-  print("result", summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3, failed)
+  print("result", summary.requests, summary.duration / 1e6, latency:percentile(99) / 1e3, failed)
 end
 """
+
+
+class Server(NamedTuple):
+    url: str
+    process: psutil.Process
+
+    def cpu_seconds(self) -> float:
+        return sum(self.process.cpu_times()[:2])
+
+
+class Figures(NamedTuple):
+    rate: float  # requests a second
+    p99: float  # milliseconds
+    cpu: float  # the server's microseconds for each request, which other work on the machine moves less
 
 
 def request(inputs: dict[str, np.ndarray], rows: int, binary: bool) -> tuple[bytes, dict[str, object]]:
@@ -48,23 +69,31 @@ def request(inputs: dict[str, np.ndarray], rows: int, binary: bool) -> tuple[byt
     return json.dumps({"inputs": json.loads(body)["inputs"]}).encode(), {"Content-Type": "application/json"}
 
 
-def load(url: str, body: bytes, headers: dict[str, object], connections: int) -> tuple[float, float]:
-    """Requests a second, and the 99th percentile in milliseconds, after a warm-up."""
+def load(server: Server, body: bytes, headers: dict[str, object], connections: int) -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         lines = "\n".join(f'wrk.headers["{name}"] = "{value}"' for name, value in headers.items())
         Path(scratch, "body").write_bytes(body)
         Path(scratch, "load.lua").write_text(SCRIPT.format(body=Path(scratch, "body"), headers=lines))
-        for seconds in (1, SECONDS):
-            command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "-s", f"{scratch}/load.lua", url]
-            output = subprocess.check_output(["taskset", "-c", str(LOAD_CORE), *command], text=True)
-    rate, p99, failed = map(float, re.search(r"result\s+(.*)", output)[1].split())
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}", "-s", f"{scratch}/load.lua", server.url]
+        cpu_before = server.cpu_seconds()
+        output = subprocess.check_output(["taskset", "-c", str(LOAD_CORE), *command], text=True)
+        cpu = server.cpu_seconds() - cpu_before
+    requests, seconds, p99, failed = map(float, re.search(r"result\s+(.*)", output)[1].split())
     if failed:
-        sys.exit(f"{url}: {failed:.0f} requests failed")
-    return rate, p99
+        sys.exit(f"{server.url}: {failed:.0f} requests failed")
+    return Figures(rate=requests / seconds, p99=p99, cpu=1e6 * cpu / requests)
+
+
+def in_turns(
+    servers: dict[str, Server], body: bytes, headers: dict[str, object], connections: int
+) -> dict[str, Figures]:
+    rounds = [[load(server, body, headers, connections) for server in servers.values()] for _ in range(1 + ROUNDS)]
+    medians = np.median(rounds[1:], axis=0)  # the first round warms them up
+    return {name: Figures(*figures) for name, figures in zip(servers, medians, strict=True)}
 
 
 @contextlib.contextmanager
-def server(command: list[object], name: str) -> Iterator[str]:
+def started(command: list[object], name: str) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -75,7 +104,7 @@ def server(command: list[object], name: str) -> Iterator[str]:
                     if triton.InferenceServerClient(f"127.0.0.1:{port}").is_model_ready(name):
                         break
                 time.sleep(0.3)
-            yield f"http://127.0.0.1:{port}/v2/models/{name}/infer"
+            yield Server(f"http://127.0.0.1:{port}/v2/models/{name}/infer", psutil.Process(process.pid))
         finally:
             process.terminate()
 
@@ -90,25 +119,49 @@ def bare_rate(model: Path, inputs: dict[str, np.ndarray]) -> float:
     return runs / SECONDS
 
 
+def show(crowded: dict[str, Figures], alone: dict[str, Figures]) -> None:
+    print(f"| Server | {CONNECTIONS} connections: a second | p99, ms | CPU, us | Alone: a second | p99, ms | CPU, us |")
+    print("|---" * 7 + "|")
+    for name in crowded:
+        print(
+            f"| {name} |", *(f"{rate:.0f} | {p99:.2f} | {cpu:.0f} |" for rate, p99, cpu in (crowded[name], alone[name]))
+        )
+    print()
+    for peer in ("KServe", "MLServer"):
+        compare(f"labelmill against {peer}", crowded["labelmill"], crowded[peer])
+    compare("Audited against not, single rows", crowded[AUDITED], crowded["labelmill"])
+
+
+def compare(title: str, ours: Figures, other: Figures) -> None:
+    print(f"{title}: {ours.rate / other.rate:.2f} times the requests, or {other.cpu / ours.cpu:.2f} by CPU time")
+
+
 def main(project: Path, kserve: str, mlserver: str) -> None:
     config = load_config(project / "labelmill.yaml")
     version = config.repository.require_deployed()
-    model, peers = config.repository.folder(version) / "model.onnx", Path(__file__).with_name("serving_peers.py")
+    model = config.repository.folder(version) / "model.onnx"
+    peers = Path(__file__).with_name("serving_peers.py")
     inputs = feeds(pq.read_table(project / "test.parquet"), config.repository.scorer(version).columns)
-    print("| Server | Single rows a second | p99, ms | Alone: a second | p99, ms |\n|---|---|---|---|---|")
-    for name, command in {
-        "KServe": [kserve, peers, "kserve", model, config.name],
-        "MLServer": [mlserver, peers, "mlserver", model, config.name],
-        "labelmill": [sys.executable, "-m", "labelmill", "serve", "--repository", config.repository.path, "--port"],
-    }.items():
-        with server(command, config.name) as url:
-            figures = [load(url, *request(inputs, 1, binary=False), connections) for connections in (CONNECTIONS, 1)]
-            print(f"| {name} |", *(f"{rate:.0f} | {p99:.2f} |" for rate, p99 in figures), flush=True)
-            if name == "labelmill":
-                batch = request(inputs, 1000, binary=True)  # in turns, so that a busy spell slows both alike
-                rates = [(load(url, *batch, connections=2)[0], bare_rate(model, inputs)) for _ in range(5)]
-    served, bare = np.median(rates, axis=0)
-    print(f"\n1,000-row binary batches a second: {served:.0f} served, {bare:.0f} bare, a ratio of {served / bare:.2f}")
+    serve = [sys.executable, "-m", "labelmill", "serve", "--repository", config.repository.path]
+    with contextlib.ExitStack() as stack:
+        trail = stack.enter_context(tempfile.TemporaryDirectory())
+        commands = {
+            "KServe": [kserve, peers, "kserve", model, config.name],
+            "MLServer": [mlserver, peers, "mlserver", model, config.name],
+            "labelmill": [*serve, "--port"],
+            AUDITED: [*serve, "--audit", trail, "--audit-max-mib", 1024, "--port"],
+        }
+        servers = {name: stack.enter_context(started(command, config.name)) for name, command in commands.items()}
+        row = request(inputs, 1, binary=False)
+        show(crowded=in_turns(servers, *row, CONNECTIONS), alone=in_turns(servers, *row, 1))
+        ours = {name: servers[name] for name in ("labelmill", AUDITED)}
+        batches = in_turns(ours, *request(inputs, 1000, binary=True), connections=2)
+        compare("Audited against not, 1,000-row binary batches", batches[AUDITED], batches["labelmill"])
+        if "\nlabelmill_audit_lost_total 0.0" not in httpx.get(httpx.URL(ours[AUDITED].url).join("/metrics")).text:
+            sys.exit("The audit trail lost requests, so its cost is understated.")
+    served = batches["labelmill"].rate
+    bare = np.median([bare_rate(model, inputs) for _ in range(ROUNDS)])
+    print(f"1,000-row binary batches a second: {served:.0f} served, {bare:.0f} bare, a ratio of {served / bare:.2f}")
 
 
 if __name__ == "__main__":

@@ -55,8 +55,7 @@ class Application:
         self._route = functools.lru_cache(maxsize=64)(self._find_route)
         self._workers = ThreadPoolExecutor(min(max(2, usable_cores()), MAX_WORKERS))
         self._tasks: set[asyncio.Task[None]] = set()
-        self._queued = 0
-        self._max_queued = capacity.max_connections // 2  # these cannot be closed to make room for a probe
+        self._max_tasks = capacity.max_connections // 2  # their connections cannot be closed to make room
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -76,21 +75,20 @@ class Application:
 
     def handle(self, request: Request, respond: Respond) -> None:
         route = self._route(request.path)
-        if route is None:
-            self._start(asgi.ask(self._other_routes, request), respond)
-            return
         try:
+            if route is None:
+                if request.path.startswith("/v2/models/"):  # these may wait for a version to load
+                    self._check_room()
+                self._start(asgi.ask(self._other_routes, request), respond)
+                return
             model = find_loaded(self._deployment, route.name, route.version)
             on_loop = route.endpoint.answer_on_loop
             if model and on_loop and not is_compressed(request) and on_loop(model, request, respond):
                 return
-            if self._queued >= self._max_queued:
-                raise RefusalError(f"the server is busy with {self._queued} other requests. Try again.", 503)
+            self._check_room()
+            self._start(self._on_worker(route, model, request), respond)
         except Exception as error:
             respond(as_response(error))
-            return
-        self._queued += 1
-        self._start(self._on_worker(route, model, request), respond)
 
     def answered(self, request: Request, status: int) -> None:
         if route := self._route(request.path):
@@ -103,6 +101,10 @@ class Application:
                 return _Route(endpoint, groups.get("name"), groups.get("version"))
         return None
 
+    def _check_room(self) -> None:
+        if len(self._tasks) >= self._max_tasks:
+            raise RefusalError(f"the server is busy with {len(self._tasks)} other requests. Try again.", 503)
+
     async def _on_worker(self, route: _Route, loaded: Model | None, request: Request) -> Response:
         def answer(model: Model) -> Response:
             try:
@@ -110,11 +112,8 @@ class Application:
             except Exception as error:  # its traceback holds the parsed body, so it must end here
                 return as_response(error)
 
-        try:
-            model = loaded or await find_model(self._deployment, route.name, route.version)
-            return await asyncio.get_running_loop().run_in_executor(self._workers, answer, model)
-        finally:
-            self._queued -= 1
+        model = loaded or await find_model(self._deployment, route.name, route.version)
+        return await asyncio.get_running_loop().run_in_executor(self._workers, answer, model)
 
     def _start(self, work: Coroutine[Any, Any, Response], respond: Respond) -> None:
         async def finish() -> None:

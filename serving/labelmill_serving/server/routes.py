@@ -1,4 +1,4 @@
-"""Health, metadata, metrics and the OpenAPI docs."""
+"""Health, metadata, metrics and the OpenAPI description, and the model that a route names."""
 
 import asyncio
 from importlib.metadata import version as package_version
@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from labelmill_serving.server.deployment import Deployment, Model
+from labelmill_serving.server.docs import add_docs
 from labelmill_serving.server.metrics import Metrics
 from labelmill_serving.server.openapi import describe
 from labelmill_serving.server.refusal import RefusalError, shown
@@ -19,14 +20,16 @@ from labelmill_serving.server.tensors import output_datatype
 def find_loaded(deployment: Deployment, name: str | None, version: str | None) -> Model | None:
     """The model that a request asks for, or None if it has to be loaded first."""
     current = deployment.current
-    if current is None:
-        raise RefusalError(f"no model is ready: {deployment.problem or 'nothing is deployed yet'}.", 503)
-    if name not in (None, current.name):
-        raise RefusalError(f"there is no model {shown(name)}. This server has {current.name!r}.", 404)
-    if version is None:
+    known_name = current.name if current else deployment.name
+    if known_name and name not in (None, known_name):
+        raise RefusalError(f"there is no model {shown(name)}. This server has {known_name!r}.", 404)
+    if version is None and current:
         return current
+    if version is None or known_name is None:
+        raise RefusalError(f"no model is ready: {deployment.problem or _why_none(deployment)}.", 503)
     if version not in deployment.versions:
-        raise RefusalError(f"version {shown(version)} was never deployed. Version {current.version} is.", 404)
+        served = ", ".join(deployment.versions[-20:])
+        raise RefusalError(f"version {shown(version)} was never deployed, or is not kept. These are: {served}.", 404)
     return deployment.loaded(version)
 
 
@@ -39,9 +42,24 @@ async def find_model(deployment: Deployment, name: str | None = None, version: s
         raise RefusalError(f"version {version} cannot be loaded: {error}", 503) from None
 
 
+def _why_none(deployment: Deployment) -> str:
+    if not deployment.versions:
+        return "nothing is deployed yet"
+    version = deployment.versions[-1]
+    return f"version {version} awaits approval, and is served at /v2/models/{deployment.name}/versions/{version}/infer"
+
+
 def build_routes(deployment: Deployment, metrics: Metrics, guarded: bool) -> FastAPI:
-    app = FastAPI(title="labelmill", version=package_version("labelmill"), redoc_url=None)
-    app.openapi = lambda: describe(app, deployment.current, guarded)  # type: ignore[method-assign]
+    app = FastAPI(version=package_version("labelmill"), openapi_url=None)
+
+    def description(with_model: bool) -> dict[str, Any]:
+        return describe(app, deployment.name, deployment.current if with_model else None, guarded)
+
+    add_docs(app, public_description=lambda: description(with_model=not guarded))
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> dict[str, Any]:
+        return description(with_model=True)
 
     @app.exception_handler(RefusalError)
     async def refused(request: Request, error: RefusalError) -> Response:

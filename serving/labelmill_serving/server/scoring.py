@@ -11,7 +11,7 @@ from labelmill_serving.server.endpoints import as_response
 from labelmill_serving.server.http.messages import Request, Respond, Response
 from labelmill_serving.server.layout import layout_of
 from labelmill_serving.server.tensors import Query, new_id, read_request, write_response
-from labelmill_serving.server.values import read_rows, write_json
+from labelmill_serving.server.values import parse_json, read_rows, write_json
 
 JSON_LENGTH = b"inference-header-content-length"
 BINARY = b"content-type: application/octet-stream\r\n" + JSON_LENGTH + b": %d\r\n"
@@ -64,7 +64,7 @@ class Scoring:
     def _read(self, model: Model, request: Request) -> Query:
         if self._takes_tensors:
             return read_request(request.body, self._json_length(request), layout_of(model.scorer), model.output_names)
-        return Query(read_rows(request.body, model.scorer.columns), new_id(), outputs={})
+        return Query(read_rows(parse_json(request.body), model.scorer.columns), new_id(), outputs={})
 
     def _write(self, model: Model, request: Request, query: Query, outputs: Outputs) -> Response:
         if self._takes_tensors:

@@ -30,7 +30,8 @@ def write_strings(texts: np.ndarray) -> bytes:
     return b"".join(_LENGTH.pack(len(element)) + element for element in encoded)
 
 
-def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
+def split_strings(blob: bytes, rows: int) -> list[bytes]:
+    """Raises `ValueError` unless there are just `rows` elements."""
     elements = []
     end = 0
     try:
@@ -41,7 +42,15 @@ def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
     except struct.error:
         end = -1
     if end != len(blob):
-        raise RefusalError(f"input {column.name!r}: its binary data is not {rows} elements, each led by its length.")
+        raise ValueError(f"its binary data is not {rows} elements, each led by its length")
+    return elements
+
+
+def _one_by_one(column: Column, blob: bytes, rows: int) -> np.ndarray:
+    try:
+        elements = split_strings(blob, rows)
+    except ValueError as error:
+        raise RefusalError(f"input {column.name!r}: {error}.") from None
     try:
         return np.array(clean(column, [element.decode() for element in elements]), column.type.dtype)
     except UnicodeDecodeError:

@@ -47,16 +47,22 @@ def read_request(body: bytes, json_length: bytes | None, layout: Layout, outputs
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
     json_end = _json_end(body, json_length)
     request = parse_json(body[:json_end])
-    inputs = _read_flat(layout, request.get("inputs")) if json_length is None else None
-    if inputs is None:
-        tensors, blobs = _index_tensors(request.get("inputs"), body, json_end)
-        inputs = _read_inputs(layout.columns, tensors, blobs)
+    inputs = read_tensors(request, None if json_length is None else memoryview(body)[json_end:], layout)
     request_id = request.get("id")
     if request_id is None:
         request_id = new_id()
     elif not isinstance(request_id, str):
         raise RefusalError(f"'id' must be a string, got {shown(request_id)}.")
     return Query(inputs, request_id, _wanted_outputs(request, outputs))
+
+
+def read_tensors(request: dict[str, Any], binary: bytes | memoryview | None, layout: Layout) -> Inputs:
+    """`binary` is what follows the request's JSON."""
+    listed = request.get("inputs")
+    if binary is None and (inputs := _read_flat(layout, listed)):
+        return inputs
+    tensors, blobs = split_tensors(listed, binary or b"")
+    return _read_inputs(layout.columns, tensors, blobs)
 
 
 def new_id() -> str:
@@ -125,13 +131,13 @@ def _read_flat(layout: Layout, listed: Any) -> Inputs | None:
     return inputs
 
 
-def _index_tensors(listed: object, body: bytes, json_end: int) -> tuple[dict[str, Tensor], dict[str, bytes]]:
+def split_tensors(listed: object, binary: bytes | memoryview) -> tuple[dict[str, Tensor], dict[str, bytes]]:
     """The request's tensors by name, and the binary data of those that have it."""
     if not isinstance(listed, list):
         raise RefusalError(f"'inputs' must be a list of tensors, got {shown(listed)}.")
     tensors = {}
     blobs = {}
-    position = json_end
+    position = 0
     for tensor in listed:
         name = tensor.get("name") if isinstance(tensor, dict) else None
         if not isinstance(name, str):
@@ -142,13 +148,13 @@ def _index_tensors(listed: object, body: bytes, json_end: int) -> tuple[dict[str
         size = _parameters(tensor).get("binary_data_size") if "parameters" in tensor else None
         if size is None:
             continue
-        left = len(body) - position
+        left = len(binary) - position
         if type(size) is not int or not 0 <= size <= left:
             raise RefusalError(f"input {shown(name)}: binary_data_size is {shown(size)}, and {left} bytes are left.")
-        blobs[name] = body[position : position + size]
+        blobs[name] = bytes(binary[position : position + size])
         position += size
-    if position != len(body):
-        raise RefusalError(f"the body has {len(body) - position} bytes that no input's binary_data_size claims.")
+    if position != len(binary):
+        raise RefusalError(f"the body has {len(binary) - position} bytes that no input's binary_data_size claims.")
     return tensors, blobs
 
 

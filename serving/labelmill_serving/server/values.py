@@ -65,18 +65,12 @@ def clean(column: Column, values: list[Any]) -> list[Any] | np.ndarray:
         raise RefusalError(f"column {column.name!r} has a value that is nested too deeply.") from None
 
 
-def parse_rows(body: bytes) -> list[Any]:
-    """The rows in the body of `POST /predict`, as they were sent."""
-    rows = parse_json(body).get("rows")
+def read_rows(request: dict[str, Any], columns: list[Column]) -> Inputs:
+    """The parsed body of `POST /predict`."""
+    rows = request.get("rows")
     if not isinstance(rows, list):
         raise RefusalError(f"'rows' must be a list of objects, each from column to value; got {shown(rows)}.")
     check_rows(len(rows))
-    return rows
-
-
-def read_rows(body: bytes, columns: list[Column]) -> Inputs:
-    """The body of `POST /predict`."""
-    rows = parse_rows(body)
     inputs: Inputs = {}
     for column in columns:
         name = column.name

@@ -5,15 +5,29 @@ A request is kept as it was sent. That costs almost nothing, and a replay reads 
 
 import binascii
 import datetime as dt
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
-from pydantic import BaseModel
+from pydantic import Base64Bytes, BaseModel, model_validator
 
 FORMAT = 1
-MARK = b'{"labelmill_audit":'  # how every line starts
+FORMAT_KEY = "labelmill_audit"  # the first key of every line
 _OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+
+
+class LoggedOutputs(BaseModel):
+    """Those that a replay reads. A line has all of the model's, whichever the caller asked for."""
+
+    score: list[float]
+    flag: list[bool] | None = None
+    percentile: list[float] | None = None
+
+    @model_validator(mode="after")
+    def _one_for_each_row(self) -> Self:
+        if any(values is not None and len(values) != len(self.score) for values in (self.flag, self.percentile)):
+            raise ValueError("they differ in length")
+        return self
 
 
 class Record(BaseModel):
@@ -24,17 +38,15 @@ class Record(BaseModel):
     model: str
     version: str
     sha256: str
+    threshold: float | None = None
     route: Literal["predict", "infer"]
-    outputs: dict[str, list[Any]]  # all of them, whichever the caller asked for
+    outputs: LoggedOutputs
     request: dict[str, Any]
-    binary: str | None = None  # the binary tensors that followed the request's JSON, in Base64
+    binary: Base64Bytes | None = None  # the binary tensors that followed the request's JSON
 
-    def body(self) -> tuple[bytes, bytes | None]:
-        """The request's body, and its Inference-Header-Content-Length."""
-        head = orjson.dumps(self.request)
-        if self.binary is None:
-            return head, None
-        return head + binascii.a2b_base64(self.binary, strict_mode=True), b"%d" % len(head)
+    @property
+    def rows(self) -> int:
+        return len(self.outputs.score)
 
 
 class Gap(BaseModel):
@@ -49,12 +61,12 @@ def record_line(fields: dict[str, Any], body: bytes, json_length: bytes | None) 
     json_end = len(body) if json_length is None else int(json_length)
     # In valid JSON a line break can only be white space.
     request = orjson.Fragment(body[:json_end].replace(b"\n", b" ").replace(b"\r", b" "))
-    line = {"labelmill_audit": FORMAT, "time": dt.datetime.now(dt.UTC), **fields, "request": request}
+    line = {FORMAT_KEY: FORMAT, "time": dt.datetime.now(dt.UTC), **fields, "request": request}
     if json_length is not None:
         line["binary"] = orjson.Fragment(b'"%b"' % binascii.b2a_base64(memoryview(body)[json_end:], newline=False))
     return orjson.dumps(line, default=np.ndarray.tolist, option=_OPTIONS)
 
 
 def gap_line(lost_requests: int) -> bytes:
-    line = {"labelmill_audit": FORMAT, "time": dt.datetime.now(dt.UTC), "lost_requests": lost_requests}
+    line = {FORMAT_KEY: FORMAT, "time": dt.datetime.now(dt.UTC), "lost_requests": lost_requests}
     return orjson.dumps(line, option=_OPTIONS)

@@ -58,6 +58,7 @@ class AuditTrail:
             "model": model.name,
             "version": model.version,
             "sha256": model.scorer.sha256,
+            "threshold": model.threshold and model.threshold.value,
             "route": route,
             "outputs": outputs,
         }

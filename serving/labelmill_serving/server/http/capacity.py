@@ -87,5 +87,6 @@ class Capacity:
 
     def enforce_deadlines(self) -> None:
         now = time.monotonic()
-        for client in [client for client in self.clients if client.deadline < now]:
-            client.time_out()
+        for client in list(self.clients):
+            if client.deadline < now:
+                client.time_out()

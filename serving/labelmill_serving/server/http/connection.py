@@ -71,12 +71,14 @@ class Connection(asyncio.BufferedProtocol):
     def buffer_updated(self, size: int) -> None:
         if self._phase is CLOSING:
             return
+        unfinished = self._parser.requests[0] if self._phase is BODY else None
+        received = unfinished.received if unfinished else 0
         self._parser.feed(self._buffer[:size])
         if self.is_working:
             self._transport.pause_reading()  # pipelined requests wait their turn
             return
-        if self._phase is BODY:
-            self._extend_deadline(size)
+        if unfinished:
+            self._extend_deadline(unfinished.received - received)
         self._advance()
 
     def eof_received(self) -> bool:

@@ -112,11 +112,11 @@ def test_sigterm_answers_a_request_in_flight(trained):
         assert server.wait(30) == 0
 
 
-def test_a_token_guards_everything_but_health(trained):
+def test_a_token_guards_everything_but_health_and_the_docs_page(trained):
     with start(trained.repository.path, LABELMILL_TOKEN="s3cret") as server, httpx.Client(base_url=server.url) as http:
-        for path in ("/v2/health/live", "/v2/health/ready", "/v2/models/churn/ready"):
-            assert http.get(path).status_code == 200
-        routes = [("GET", path) for path in ("/v2", "/v2/models/churn", "/metrics", "/docs", "/openapi.json")]
+        for path in ("/v2/health/live", "/v2/health/ready", "/v2/models/churn/ready", "/docs"):
+            assert http.get(path).status_code == http.head(path).status_code == 200
+        routes = [("GET", path) for path in ("/v2", "/v2/models/churn", "/metrics", "/openapi.json")]
         for method, path in [*routes, ("POST", "/predict")]:
             tokens = ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer s3cret"})
             assert [http.request(method, path, json=BODY, headers=h).status_code for h in tokens] == [401, 401, 200]
