@@ -1,6 +1,6 @@
 """Open Inference Protocol's inference request and response, with JSON or binary tensors."""
 
-import uuid
+import random
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from labelmill_serving.columns import Column, as_float32
 from labelmill_serving.outputs import FLAG, LABEL
-from labelmill_serving.server.refusal import RefusalError, check_rows, shown
+from labelmill_serving.server.layout import Layout
+from labelmill_serving.server.refusal import MAX_ROWS, RefusalError, check_rows, shown
 from labelmill_serving.server.strings import read_strings, write_strings
 from labelmill_serving.server.values import Inputs, clean, parse_json, write_json
 
@@ -28,9 +29,10 @@ NUMBERS: dict[str, np.dtype] = {
 EPOCH_DATATYPES = ("FP64", "INT32", "INT64", "UINT32", "UINT64")  # the others are too coarse for a time
 
 Tensor = dict[str, Any]  # as the request's JSON gives it
+_RANDOM = random.Random()  # ids must be distinct, not secret, and `uuid4` costs a system call
 
 
-class Request(NamedTuple):
+class Query(NamedTuple):
     inputs: Inputs
     id: str
     outputs: dict[str, bool]  # the names of those to send, and whether each goes as binary data
@@ -41,21 +43,33 @@ class Reply(NamedTuple):
     json_length: int | None = None  # set if binary data follows the JSON
 
 
-def read_request(body: bytes, json_length: bytes | None, columns: list[Column], outputs: list[str]) -> Request:
+def read_request(body: bytes, json_length: bytes | None, layout: Layout, outputs: list[str]) -> Query:
     """`json_length` is the Inference-Header-Content-Length header, which says where binary data begins."""
     json_end = _json_end(body, json_length)
     request = parse_json(body[:json_end])
-    tensors, blobs = _index_tensors(request.get("inputs"), body, json_end)
-    inputs = _read_inputs(columns, tensors, blobs)
+    inputs = read_tensors(request, None if json_length is None else memoryview(body)[json_end:], layout)
     request_id = request.get("id")
     if request_id is None:
-        request_id = uuid.uuid4().hex
+        request_id = new_id()
     elif not isinstance(request_id, str):
         raise RefusalError(f"'id' must be a string, got {shown(request_id)}.")
-    return Request(inputs, request_id, _wanted_outputs(request, outputs))
+    return Query(inputs, request_id, _wanted_outputs(request, outputs))
 
 
-def write_response(name: str, version: str, request: Request, outputs: dict[str, np.ndarray]) -> Reply:
+def read_tensors(request: dict[str, Any], binary: bytes | memoryview | None, layout: Layout) -> Inputs:
+    """`binary` is what follows the request's JSON."""
+    listed = request.get("inputs")
+    if binary is None and (inputs := _read_flat(layout, listed)):
+        return inputs
+    tensors, blobs = split_tensors(listed, binary or b"")
+    return _read_inputs(layout.columns, tensors, blobs)
+
+
+def new_id() -> str:
+    return _RANDOM.randbytes(16).hex()
+
+
+def write_response(name: str, version: str, request: Query, outputs: dict[str, np.ndarray]) -> Reply:
     tensors = []
     blobs = []
     for output, is_binary in request.outputs.items():
@@ -89,13 +103,41 @@ def _json_end(body: bytes, json_length: bytes | None) -> int:
     raise RefusalError(f"Inference-Header-Content-Length must be a number of bytes, at most the body's {len(body)}.")
 
 
-def _index_tensors(listed: object, body: bytes, json_end: int) -> tuple[dict[str, Tensor], dict[str, bytes]]:
+def _read_flat(layout: Layout, listed: Any) -> Inputs | None:
+    """A quick way to what `_read_inputs` gives, for flat JSON data of the model's own datatypes.
+
+    It gives None for any other request and for any fault, and leaves the explaining to `_read_inputs`.
+    """
+    inputs: Inputs = {}
+    try:
+        tensors = {tensor["name"]: tensor for tensor in listed}
+        rows = listed[0]["shape"][0]
+        if type(rows) is not int or rows > MAX_ROWS or not len(listed) == len(layout.columns) == len(layout.flat):
+            return None
+        shapes = ([rows], [rows, 1])
+        for name, input_name, datatype, json_types, clean_json in layout.flat:
+            tensor = tensors[name]
+            data = tensor["data"]
+            if tensor["shape"] not in shapes or tensor["datatype"] != datatype or "parameters" in tensor:
+                return None
+            if type(data) is not list or len(data) != rows:
+                return None
+            for value in data:
+                if type(value) not in json_types:
+                    return None
+            inputs[input_name] = clean_json(data)
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return None
+    return inputs
+
+
+def split_tensors(listed: object, binary: bytes | memoryview) -> tuple[dict[str, Tensor], dict[str, bytes]]:
     """The request's tensors by name, and the binary data of those that have it."""
     if not isinstance(listed, list):
         raise RefusalError(f"'inputs' must be a list of tensors, got {shown(listed)}.")
     tensors = {}
     blobs = {}
-    position = json_end
+    position = 0
     for tensor in listed:
         name = tensor.get("name") if isinstance(tensor, dict) else None
         if not isinstance(name, str):
@@ -106,13 +148,13 @@ def _index_tensors(listed: object, body: bytes, json_end: int) -> tuple[dict[str
         size = _parameters(tensor).get("binary_data_size") if "parameters" in tensor else None
         if size is None:
             continue
-        left = len(body) - position
+        left = len(binary) - position
         if type(size) is not int or not 0 <= size <= left:
             raise RefusalError(f"input {shown(name)}: binary_data_size is {shown(size)}, and {left} bytes are left.")
-        blobs[name] = body[position : position + size]
+        blobs[name] = bytes(binary[position : position + size])
         position += size
-    if position != len(body):
-        raise RefusalError(f"the body has {len(body) - position} bytes that no input's binary_data_size claims.")
+    if position != len(binary):
+        raise RefusalError(f"the body has {len(binary) - position} bytes that no input's binary_data_size claims.")
     return tensors, blobs
 
 
