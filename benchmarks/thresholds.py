@@ -11,12 +11,12 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from projects import print_heading, print_row
 from typer.testing import CliRunner
 
 import labelmill
 from labelmill.cli import app
 from labelmill.labels.thresholds import gold_share
+from projects import print_heading, print_row
 
 ROLLBACK_EVERY = 8
 

@@ -28,9 +28,9 @@ def resolve_day(date: str, namespace: str, service_account: str, run_id: dsl.Out
 
 
 def run_step(step: str, config: str, date: str, run_id: str) -> None:
-    from labelmill_dags.kubeflow_steps import run
+    from labelmill_dags.kubeflow_steps import attempt
 
-    run(step, config, date, run_id)
+    attempt(step, config, date, run_id)
 
 
 def run_deciding_step(

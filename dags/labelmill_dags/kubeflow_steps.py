@@ -47,7 +47,16 @@ def name_run(output: str) -> None:
     Path(output).write_text(uuid.uuid4().hex)
 
 
-def run(step: str, config: str, date: str, run_id: str) -> BaseModel | None:
+def run(step: str, config: str, date: str, metrics: Any = None, report: Any = None) -> None:
+    """What a pipeline that release 0.1.0 compiled calls. It has no task that would stop a blocked day."""
+    run_id = uuid.uuid4().hex  # it tries each step once
+    if report is None:
+        attempt(step, config, date, run_id)
+    else:
+        stop(decide(step, config, date, run_id, metrics, report))
+
+
+def attempt(step: str, config: str, date: str, run_id: str) -> BaseModel | None:
     """Run a step. One that has used up its tries is announced and fails, unless it is a baseline, which gives None."""
     with _exit_on_error():
         try:
@@ -80,7 +89,7 @@ def run(step: str, config: str, date: str, run_id: str) -> BaseModel | None:
 
 def decide(step: str, config: str, date: str, run_id: str, metrics: Any, report: Any) -> str:
     """Run a step that may end the day, and fill in its artifacts. Returns the day's status, or `passed`."""
-    result = run(step, config, date, run_id)
+    result = attempt(step, config, date, run_id)
     if not isinstance(result, Outcome):
         Path(report.path).write_text("<p>The day passed validation. Its report is on the promote step.</p>")
         return "passed"

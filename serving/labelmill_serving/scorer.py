@@ -107,6 +107,10 @@ class Scorer:
         scores = self._run_in_order({name: values[order] for name, values in inputs.items()})
         return scores[np.argsort(order)]
 
+    def with_vectors(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """`inputs` and the text encoder's vectors, if there is one, so that `run` need not compute them again."""
+        return self._embeddings.added_to(inputs) if self._embeddings else inputs
+
     def _run_in_order(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         parts = [self._run_batch(batch) for batch in batches(inputs, self.columns)]
         empty = as_scores(np.empty((0, len(self.classes) or 2), np.float32))

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from labelmill.cli import explain
 from labelmill.cli.common import DEFAULT_CONFIG, ConfigOption, OutputOption, SomeDate, handled, optional_date
 from labelmill.config import load_config
 from labelmill.labels.denoising import Denoiser, label_tables
@@ -41,6 +40,3 @@ def labels(output: OutputOption = Path("-"), date: SomeDate = None, config: Conf
         denoiser = Denoiser(settings, optional_date(date))
         rows = write_table(label_tables(denoiser, settings.data.id), output)
     print(f"Wrote {rows} labels from {denoiser.model_name}, for the window ending {denoiser.date}.", file=sys.stderr)
-
-
-app.add_typer(explain.app)

@@ -32,7 +32,9 @@ ByOption = Annotated[str | None, typer.Option(help="Who, for the history. By def
 
 @app.command()
 def predict(
-    source: Annotated[str, typer.Argument(metavar="INPUT", help="A file, folder, glob or URL of rows.")],
+    source: Annotated[
+        str, typer.Argument(metavar="INPUT", help="A file, folder, glob or URL of rows, or an audit trail.")
+    ],
     output: OutputOption,
     config: ConfigOption = DEFAULT_CONFIG,
     version: Annotated[str | None, typer.Option(help="Use this version, not the deployed one.")] = None,

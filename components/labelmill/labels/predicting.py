@@ -14,7 +14,9 @@ import pyarrow.compute as pc
 
 from labelmill import tables
 from labelmill.config import Config
+from labelmill.labels.audit_files import is_audit_trail
 from labelmill.labels.columns import kept_columns, with_ids
+from labelmill.labels.replaying import replay
 from labelmill.labels.thresholds import threshold_in_use
 from labelmill.tables.frames import Frame
 from labelmill.tables.names import require_column
@@ -133,7 +135,8 @@ def predict(
     Args:
         config: The project.
         source: A pandas, Polars or Arrow table, or a file, folder, glob or URL of rows, which is scored a batch at a
-            time. It needs the model's columns, and a file needs the id too.
+            time. It needs the model's columns, and a file needs the id too. The files of the server's audit trail are
+            replayed: each request is scored by the version that answered it, unless `version` names another.
         output: A .csv, .tsv, .jsonl or .parquet file, or "-" for standard output. It appears whole or not at all.
         version: The version to score with. By default, the deployed one.
         keep: Columns of `source` to copy after the answers. One that has an answer's name gets "input " before it.
@@ -151,17 +154,21 @@ def predict(
     """
     if not isinstance(config, Config):
         raise InputError(f"config must be what labelmill.load_config returns, got {type(config).__name__}.")
-    predictor = Predictor.of(config, version, [keep] if isinstance(keep, str) else keep)
+    keep = [keep] if isinstance(keep, str) else keep
     if not isinstance(source, str | os.PathLike):
         frame = Frame.of(source, "the table")
-        scores = predictor.score_frame(frame)
+        scores = Predictor.of(config, version, keep).score_frame(frame)
         return frame.in_kind(scores) if output is None else write_table([scores], Path(output))
 
     files = input_files(source, output)
-    ids_as_text = len(files) > 1  # files may differ in the id's type, and the output has one schema
-    scored = itertools.chain.from_iterable(
-        predictor.score_file(file, config.data.encoding, ids_as_text) for file in files
-    )
+    if is_audit_trail(files):
+        scored = replay(config, files, version, keep)
+    else:
+        predictor = Predictor.of(config, version, keep)
+        ids_as_text = len(files) > 1  # files may differ in the id's type, and the output has one schema
+        scored = itertools.chain.from_iterable(
+            predictor.score_file(file, config.data.encoding, ids_as_text) for file in files
+        )
     return tables.stack(scored) if output is None else write_table(scored, Path(output))
 
 

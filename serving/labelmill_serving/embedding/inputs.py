@@ -31,7 +31,9 @@ class Embeddings:
         """Be told of the work that is to come."""
 
     def added_to(self, feeds: Feeds) -> Feeds:
-        return feeds | {name: self._embed(feeds[texts].tolist()) for texts, name in self._inputs.items()}
+        """Vectors that `feeds` has already are kept."""
+        absent = {texts: name for texts, name in self._inputs.items() if name not in feeds}
+        return feeds | {name: self._embed(feeds[texts].tolist()) for texts, name in absent.items()}
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         return self._embedder.embed(texts)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from labelmill_serving.columns import feeds
+from labelmill_serving.embedding import embedding_inputs
 from labelmill_serving.explaining.shapley import Feeds, column_effects
 from labelmill_serving.explaining.words import word_effects
 from labelmill_serving.outputs import FLAG, LABEL, PERCENTILE, SCORE, by_class, likeliest, outputs
@@ -62,11 +63,17 @@ class Explainer:
 
     def __init__(self, repository: Repository, version: str, scorer: Scorer | None = None) -> None:
         self.version = version
-        self.sha256 = repository.metadata(version).sha256
         # Without the cache of vectors, which has no use for texts with words taken out.
         self._scorer = scorer or Repository(repository.path).scorer(version)
+        self.sha256 = self._scorer.sha256
+        columns = self._scorer.columns
         rows, _ = repository.reference(version)
-        self._ordinary = feeds(rows[EXTREME_ROWS:], self._scorer.columns)
+        self._ordinary = self._scorer.with_vectors(feeds(rows[EXTREME_ROWS:], columns))
+        vectors = embedding_inputs(columns) if self._scorer.text_encoder else {}
+        self._inputs = [[column.input] for column in columns]  # those that each column feeds
+        for names in self._inputs:
+            if names[0] in vectors:
+                names.append(vectors[names[0]])
 
     def explain(self, inputs: Feeds, threshold: Threshold | None = None) -> Iterator[Explained]:
         """For each row of arrays that have the inputs' names, types and shapes."""
@@ -83,7 +90,7 @@ class Explainer:
     def _explain_row(self, row: Feeds, position: int, answers: dict) -> Explained:
         log_odds = functools.partial(self._log_odds, position)
         columns = self._scorer.columns
-        base, effects = column_effects(log_odds, row, self._ordinary, [[column.input] for column in columns])
+        base, effects = column_effects(log_odds, self._scorer.with_vectors(row), self._ordinary, self._inputs)
         by_column = [
             ColumnEffect(column=column.name, effect=round(effect, DIGITS))
             for column, effect in zip(columns, effects.tolist(), strict=True)

@@ -10,10 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from labelmill_serving.scorer import usable_cores
+from labelmill_serving.server import explanations
 from labelmill_serving.server.audit.trail import AuditTrail
 from labelmill_serving.server.batching import Batcher
 from labelmill_serving.server.deployment import Deployment, Model
-from labelmill_serving.server.endpoints import MODEL_PATH, Endpoint, as_response, inflated, is_compressed
+from labelmill_serving.server.endpoints import (
+    MODEL_PATH,
+    Endpoint,
+    as_response,
+    inflated,
+    is_compressed,
+    version_in_query,
+)
 from labelmill_serving.server.http import asgi
 from labelmill_serving.server.http.capacity import Capacity
 from labelmill_serving.server.http.connection import SMALL_READ
@@ -25,6 +33,7 @@ from labelmill_serving.server.scoring import Scoring
 
 PUBLIC = re.compile(rf"/v2/health/(live|ready)|{MODEL_PATH}/ready|/docs(/[^/]*)?")  # these need no token
 MAX_WORKERS = 4  # each may hold a parsed body, which takes many times the memory of its bytes
+MAX_SLOW_REQUESTS = 16  # under way or waiting
 
 
 class _Route(NamedTuple):
@@ -33,13 +42,14 @@ class _Route(NamedTuple):
     version: str | None
 
 
-def _endpoints(metrics: Metrics, audit: AuditTrail | None) -> list[Endpoint]:
+def _endpoints(deployment: Deployment, metrics: Metrics, audit: AuditTrail | None) -> list[Endpoint]:
     batcher = Batcher(metrics)
     infer = Scoring("infer", batcher, audit)
     predict = Scoring("predict", batcher, audit)
     return [
         Endpoint("infer", re.compile(f"{MODEL_PATH}/infer"), infer.answer, infer.answer_on_loop),
         Endpoint("predict", re.compile("/predict"), predict.answer, predict.answer_on_loop),
+        Endpoint("explain", re.compile("/explain"), functools.partial(explanations.answer, deployment), is_slow=True),
     ]
 
 
@@ -50,15 +60,18 @@ class Application:
         self._deployment = deployment
         self._token = token.encode() if token else None
         self._metrics = Metrics(deployment, capacity, audit)
-        self._endpoints = _endpoints(self._metrics, audit)
+        self._endpoints = _endpoints(deployment, self._metrics, audit)
         self._other_routes = build_routes(deployment, self._metrics, guarded=bool(token))
         self._route = functools.lru_cache(maxsize=64)(self._find_route)
         self._workers = ThreadPoolExecutor(min(max(2, usable_cores()), MAX_WORKERS))
+        self._slow_worker = ThreadPoolExecutor(1)
+        self._slow_requests = 0
         self._tasks: set[asyncio.Task[None]] = set()
         self._max_tasks = capacity.max_connections // 2  # their connections cannot be closed to make room
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
+        self._slow_worker.shutdown(cancel_futures=True)
 
     def admit(self, request: Request) -> None:
         route = self._route(request.path)
@@ -81,6 +94,8 @@ class Application:
                     self._check_room()
                 self._start(asgi.ask(self._other_routes, request), respond)
                 return
+            if request.query and route.version is None:
+                route = route._replace(version=version_in_query(request))
             model = find_loaded(self._deployment, route.name, route.version)
             on_loop = route.endpoint.answer_on_loop
             if model and on_loop and not is_compressed(request) and on_loop(model, request, respond):
@@ -113,7 +128,16 @@ class Application:
                 return as_response(error)
 
         model = loaded or await find_model(self._deployment, route.name, route.version)
-        return await asyncio.get_running_loop().run_in_executor(self._workers, answer, model)
+        loop = asyncio.get_running_loop()
+        if not route.endpoint.is_slow:
+            return await loop.run_in_executor(self._workers, answer, model)
+        if self._slow_requests >= MAX_SLOW_REQUESTS:
+            raise RefusalError(f"the server is busy with {self._slow_requests} such requests. Try again.", 503)
+        self._slow_requests += 1
+        try:
+            return await loop.run_in_executor(self._slow_worker, answer, model)
+        finally:
+            self._slow_requests -= 1
 
     def _start(self, work: Coroutine[Any, Any, Response], respond: Respond) -> None:
         async def finish() -> None:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
+from urllib.parse import parse_qs
 
 from labelmill_serving.server.deployment import Model
 from labelmill_serving.server.http.messages import Request, Respond, Response
@@ -20,6 +21,7 @@ class Endpoint(NamedTuple):
     path: re.Pattern[str]  # the groups `name` and `version`, if it has them, choose the model
     answer: Callable[[Model, Request], Response]  # runs on a worker thread, and may raise `RefusalError`
     answer_on_loop: Callable[[Model, Request, Respond], bool] | None = None  # tried first; False if it declines
+    is_slow: bool = False  # such requests share one thread, so that they hold up no other kind
 
 
 def as_response(error: Exception) -> Response:
@@ -27,6 +29,10 @@ def as_response(error: Exception) -> Response:
         return Response.of(error)
     log.error("A request failed.", exc_info=error)
     return Response(b'{"error":"internal error: see the log"}', 500)
+
+
+def version_in_query(request: Request) -> str | None:
+    return parse_qs(request.query.decode(errors="replace"), keep_blank_values=True).get("version", [None])[-1]
 
 
 def is_compressed(request: Request) -> bool:

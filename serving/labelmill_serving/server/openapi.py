@@ -5,9 +5,10 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
+from labelmill_serving.explaining import Explained
 from labelmill_serving.outputs import FLAG, LABEL, PERCENTILE, SCORE
 from labelmill_serving.server.deployment import Model
-from labelmill_serving.server.refusal import MAX_ROWS
+from labelmill_serving.server.refusal import MAX_EXPLAINED_ROWS, MAX_ROWS
 
 _STRING: dict[str, Any] = {"type": "string"}
 _NUMBER = {"type": "number"}
@@ -22,6 +23,7 @@ _OUTPUTS = {
     FLAG: {"type": "boolean", "description": "Whether the score reaches the version's threshold."},
     PERCENTILE: _NUMBER | {"minimum": 0, "maximum": 100, "description": "The % of recent rows that scored no higher."},
 }
+_VERSION = {"name": "version", "in": "query", "schema": _STRING, "description": "By default, the deployed one."}
 _ABOUT = "Scores rows with the deployed version of the model."
 _HOW_TO_AUTHORIZE = " Press **Authorize** and give the server's token, to see the model's columns and try a request."
 
@@ -36,10 +38,17 @@ def describe(app: FastAPI, name: str | None, model: Model | None, guarded: bool)
     columns = model.scorer.columns if model else []
     row = _object({column.name: column.type.json_schema for column in columns})
     example_row = {column.name: None for column in columns}
-    schema["paths"]["/predict"] = _post(
-        "Score plain rows",
-        _object({"rows": {**_array(row), "maxItems": MAX_ROWS}}) | {"examples": [{"rows": [example_row]}]},
-        _object({"version": _STRING, "scores": _array(_NUMBER)} | _further_outputs(model)),
+
+    def rows(most: int) -> dict[str, Any]:
+        return _object({"rows": {**_array(row), "maxItems": most}}) | {"examples": [{"rows": [example_row]}]}
+
+    scores = _object({"version": _STRING, "scores": _array(_NUMBER)} | _further_outputs(model))
+    schema["paths"]["/predict"] = _post("Score plain rows", rows(MAX_ROWS), scores)
+    explained = Explained.model_json_schema(ref_template="#/components/schemas/{model}")
+    schema.setdefault("components", {}).setdefault("schemas", {}).update(explained.pop("$defs"))
+    explanations = _object({"version": _STRING, "sha256": _STRING, "explanations": _array(explained)})
+    schema["paths"]["/explain"] = _post(
+        "Say which columns and words moved a score", rows(MAX_EXPLAINED_ROWS), explanations
     )
     tensor = _object(
         {"name": _STRING, "shape": _array(_INTEGER), "datatype": _STRING},
@@ -61,10 +70,12 @@ def describe(app: FastAPI, name: str | None, model: Model | None, guarded: bool)
     for path, item in schema["paths"].items():
         for operation in item.values():
             operation["parameters"] = _path_parameters(path, defaults)
+            if path in ("/predict", "/explain"):
+                operation["parameters"].append(_VERSION)
             if guarded and path.endswith(("/live", "/ready")):
                 operation["security"] = []
     if guarded:
-        schema.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
     return schema
 
@@ -90,7 +101,7 @@ def _post(summary: str, request: dict[str, Any], response: dict[str, Any]) -> di
 
     error = content(_object({"error": _STRING}))
     responses = {status: {"description": reason, **error} for status, reason in _ERRORS.items()}
-    responses["200"] = {"description": "One score for each row.", **content(response)}
+    responses["200"] = {"description": "An answer for each row.", **content(response)}
     return {"post": {"summary": summary, "requestBody": {"required": True, **content(request)}, "responses": responses}}
 
 

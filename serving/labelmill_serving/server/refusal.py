@@ -2,6 +2,7 @@
 
 MAX_BODY_BYTES = 16 << 20
 MAX_ROWS = 10_000
+MAX_EXPLAINED_ROWS = 100  # each is scored thousands of times
 
 
 class RefusalError(Exception):

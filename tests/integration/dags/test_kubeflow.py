@@ -5,14 +5,16 @@ from pathlib import Path
 
 import pytest
 import yaml
+from kfp.dsl import HTML, Metrics
 from kubernetes.client import RbacAuthorizationV1Api
 
 from environments import PINNED
+from labelmill.cli.common import BLOCKED
 from labelmill.config.orchestration import Kubernetes
 from labelmill.store.trained import TRAIN
 from labelmill_dags import kubeflow_secret
 from labelmill_dags.kubeflow_secret import NAMESPACE
-from labelmill_dags.kubeflow_steps import SERVICE_ACCOUNT, run, start
+from labelmill_dags.kubeflow_steps import SERVICE_ACCOUNT, attempt, run, start
 from synthetic import DAYS
 from webhooks import receiving
 
@@ -128,7 +130,7 @@ def test_a_secret_of_the_claims_name_comes_from_the_api_server(project, plane, n
     project.write_day(DAYS[0])
     plane.core.create_namespaced_secret(namespace, {"metadata": {"name": "shared"}, "stringData": {"KEY": "value"}})
     script = (
-        "import os, sys, labelmill_dags.kubeflow_steps as steps; steps.run(*sys.argv[1:]); print(os.environ['KEY'])"
+        "import os, sys, labelmill_dags.kubeflow_steps as steps; steps.attempt(*sys.argv[1:]); print(os.environ['KEY'])"
     )
     ingest = ["python", "-c", script, "ingest", project.path, DAYS[0], "run"]
     variables = {"KUBECONFIG": plane.kubeconfig_of("steps", namespace), NAMESPACE: namespace}
@@ -147,7 +149,7 @@ def test_a_secret_of_the_claims_name_comes_from_the_api_server(project, plane, n
 def test_a_step_is_announced_at_its_last_try_and_not_if_a_retry_mends_it(project, webhook):
     def fail(run_id):
         with pytest.raises(SystemExit):
-            run("ingest", str(project.path), str(DAYS[0]), run_id)
+            attempt("ingest", str(project.path), str(DAYS[0]), run_id)
         return len(webhook.received)
 
     assert [fail("first") for _ in range(4)] == [0, 0, 1, 1]
@@ -155,7 +157,7 @@ def test_a_step_is_announced_at_its_last_try_and_not_if_a_retry_mends_it(project
     assert [fail("first") for _ in range(4)] == [1, 1, 2, 2]  # someone has pressed Retry
     assert [fail("second"), fail("second"), fail("third")] == [2, 2, 2]
     project.write_day(DAYS[0])
-    assert run("ingest", str(project.path), str(DAYS[0]), "second")
+    assert attempt("ingest", str(project.path), str(DAYS[0]), "second")
     assert len(webhook.received) == 2
 
 
@@ -164,9 +166,19 @@ def test_a_mistake_in_the_config_is_announced_once(project, webhook):
     project.configure(gate={"typo": 1})
     for _ in range(4):
         with pytest.raises(SystemExit, match="2"):
-            run("ingest", str(project.path), str(DAYS[0]), "run")
+            attempt("ingest", str(project.path), str(DAYS[0]), "run")
     (message,) = webhook.received
     assert "unknown key 'typo'" in message["text"]
+
+
+def test_a_pipeline_of_the_first_release_still_stops_at_a_blocked_day(project, tmp_path):
+    metrics = Metrics(uri=str(tmp_path / "metrics"))
+    report = HTML(uri=str(tmp_path / "report.html"))
+    project.write_day(DAYS[0], rows=20, gold=0)
+    run("ingest", str(project.path), str(DAYS[0]))
+    with pytest.raises(SystemExit, match=str(BLOCKED)):
+        run("validate", str(project.path), str(DAYS[0]), metrics, report)
+    assert (metrics.metadata["promoted"], "Blocked" in Path(report.path).read_text()) == (0, True)
 
 
 def run_locally(project, tmp_path, faults="", status=0):

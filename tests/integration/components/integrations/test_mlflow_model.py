@@ -175,7 +175,9 @@ def test_it_loads_with_its_requirements_alone_where_labelmill_is_not_installed(s
     assert "labelmill" not in environment.versions()
     frame, _, _ = make_rows(20)
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    code = f"import mlflow, pandas; mlflow.pyfunc.load_model('{saved}').predict(pandas.read_csv('rows.csv')).to_csv('out')"
+    code = (
+        f"import mlflow, pandas; mlflow.pyfunc.load_model('{saved}').predict(pandas.read_csv('rows.csv')).to_csv('out')"
+    )
     environment.run("python", "-c", code, cwd=tmp_path, env={"XDG_CACHE_HOME": tmp_path})
     assert pd.read_csv(tmp_path / "out")["score"].tolist() == pytest.approx(
         labelmill.predict(two_days.config, frame)["score"]

@@ -7,13 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pandas as pd
 import pytest
 from scipy.special import logit
 
 import labelmill
 from many_classes import NAMES
-from synthetic import DAYS, Project
+from services import serving
+from synthetic import DAYS, LABELMILL, Project
 
 ORDINARY = {"amount": 100, "age": 40, "plan": "free", "note": "thanks now"}  # a calm note would be a cause too
 CAUSES = [
@@ -53,6 +55,21 @@ def test_the_true_cause_comes_first_with_its_sign(two_days, file):
         assert total == pytest.approx(logit(row["score"]) - logit(row["base_score"]), abs=0.01)
     assert {part["word"] for part in rows[-1]["words"][:2] if part["effect"] > 0} == {"refund", "now"}
     assert explained(two_days, "6", "--input", file)["explanations"] == rows[-1:]
+
+
+def test_the_server_explains_any_version_as_the_command_does(two_days, file):
+    body = {"rows": ROWS.to_dict("records")}
+    with serving([LABELMILL, "serve", "-c", two_days.path]) as server, httpx.Client(base_url=server.url) as http:
+        for query, version in (({}, "2"), ({"version": "1"}, "1")):
+            expected = explained(two_days, "--input", file, "--version", version)
+            for row in expected["explanations"]:
+                del row["id"]
+            assert http.post("/explain", params=query, json=body, timeout=60).json() == expected
+            assert http.post("/predict", params=query, json=body).json()["version"] == version
+        assert http.post("/explain", json={"rows": []}).json()["explanations"] == []
+        assert http.post("/explain?version=7", json=body).status_code == 404
+        assert "lacks the column 'age'" in http.post("/explain", json={"rows": [{"amount": 1}]}).json()["error"]
+        assert "limit for explanations is 100" in http.post("/explain", json={"rows": [ORDINARY] * 101}).json()["error"]
 
 
 def test_a_stored_row_is_explained_as_in_a_file_by_any_version(two_days):

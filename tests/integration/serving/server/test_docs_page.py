@@ -8,6 +8,7 @@ from services import serving
 from synthetic import LABELMILL
 
 TOKEN = "made-up"
+ANSWERS = {"/predict": '"scores"', "/explain": '"base_score"', "/v2/models/{name}/infer": '"model_version": "2"'}
 
 
 def authorize(page, token):
@@ -37,7 +38,7 @@ def test_a_browser_opens_it_and_tries_a_request(two_days, page, token):
             expect(page.locator(".info")).to_contain_text("refused that token")
             authorize(page, token)
         expect(page.locator(".info")).to_contain_text("Version 2 is serving")
-        for path, words in {"/predict": '"scores"', "/v2/models/{name}/infer": '"model_version": "2"'}.items():
+        for path, words in ANSWERS.items():
             operation = page.locator(".opblock", has=page.locator(f'[data-path="{path}"]'))
             operation.locator(".opblock-summary-control").click()
             assert '"amount"' in operation.locator("textarea").input_value()
