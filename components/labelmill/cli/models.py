@@ -33,7 +33,7 @@ ByOption = Annotated[str | None, typer.Option(help="Who, for the history. By def
 @app.command()
 def predict(
     source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="A file, folder, glob or URL of rows, or an audit trail.")
+        str, typer.Argument(metavar="INPUT", help="A file, folder, glob, URL or audit trail.")
     ],
     output: OutputOption,
     config: ConfigOption = DEFAULT_CONFIG,

@@ -19,7 +19,7 @@ _ERRORS = {
     "413": "The body, the rows or a text is over its limit.",
     "503": "No model is ready, or the server is busy.",
 }
-_OUTPUTS = {
+_OUTPUTS: dict[str, dict[str, Any]] = {
     FLAG: {"type": "boolean", "description": "Whether the score reaches the version's threshold."},
     PERCENTILE: _NUMBER | {"minimum": 0, "maximum": 100, "description": "The % of recent rows that scored no higher."},
 }
@@ -48,7 +48,7 @@ def describe(app: FastAPI, name: str | None, model: Model | None, guarded: bool)
     schema.setdefault("components", {}).setdefault("schemas", {}).update(explained.pop("$defs"))
     explanations = _object({"version": _STRING, "sha256": _STRING, "explanations": _array(explained)})
     schema["paths"]["/explain"] = _post(
-        "Say which columns and words moved a score", rows(MAX_EXPLAINED_ROWS), explanations
+        "Explain the scores of plain rows", rows(MAX_EXPLAINED_ROWS), explanations
     )
     tensor = _object(
         {"name": _STRING, "shape": _array(_INTEGER), "datatype": _STRING},
