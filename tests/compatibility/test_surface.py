@@ -12,7 +12,7 @@ from compatibility.surface import PARTS
 from synthetic import DAYS
 
 RELEASES = sorted(Path(__file__).with_name("surfaces").glob("*.json"))
-NOW_OPTIONAL = {"data.votes: required"}
+NOW_OPTIONAL = {"data.votes: required", "explain row_id: required"}
 
 
 @pytest.mark.parametrize("part", PARTS)

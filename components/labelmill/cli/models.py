@@ -32,9 +32,7 @@ ByOption = Annotated[str | None, typer.Option(help="Who, for the history. By def
 
 @app.command()
 def predict(
-    source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="A file, folder, glob, URL or audit trail.")
-    ],
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="A file, folder, glob, URL or audit trail.")],
     output: OutputOption,
     config: ConfigOption = DEFAULT_CONFIG,
     version: Annotated[str | None, typer.Option(help="Use this version, not the deployed one.")] = None,

@@ -47,9 +47,7 @@ def describe(app: FastAPI, name: str | None, model: Model | None, guarded: bool)
     explained = Explained.model_json_schema(ref_template="#/components/schemas/{model}")
     schema.setdefault("components", {}).setdefault("schemas", {}).update(explained.pop("$defs"))
     explanations = _object({"version": _STRING, "sha256": _STRING, "explanations": _array(explained)})
-    schema["paths"]["/explain"] = _post(
-        "Explain the scores of plain rows", rows(MAX_EXPLAINED_ROWS), explanations
-    )
+    schema["paths"]["/explain"] = _post("Explain the scores of plain rows", rows(MAX_EXPLAINED_ROWS), explanations)
     tensor = _object(
         {"name": _STRING, "shape": _array(_INTEGER), "datatype": _STRING},
         data=_array({}),

@@ -174,10 +174,12 @@ def test_a_mistake_in_the_config_is_announced_once(project, webhook):
 def test_a_pipeline_of_the_first_release_still_stops_at_a_blocked_day(project, tmp_path):
     metrics = Metrics(uri=str(tmp_path / "metrics"))
     report = HTML(uri=str(tmp_path / "report.html"))
-    project.write_day(DAYS[0], rows=20, gold=0)
-    run("ingest", str(project.path), str(DAYS[0]))
+    project.write_day(DAYS[0])
+    project.check(DAYS[0])
+    project.write(DAYS[1], features=project.write_day(DAYS[1])[0].drop(columns="plan"))
+    run("ingest", str(project.path), str(DAYS[1]))
     with pytest.raises(SystemExit, match=str(BLOCKED)):
-        run("validate", str(project.path), str(DAYS[0]), metrics, report)
+        run("validate", str(project.path), str(DAYS[1]), metrics, report)
     assert (metrics.metadata["promoted"], "Blocked" in Path(report.path).read_text()) == (0, True)
 
 

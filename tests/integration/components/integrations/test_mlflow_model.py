@@ -99,7 +99,8 @@ def test_many_classes(mlflow, four_classes, tmp_path):
     save_model(four_classes.repository, four_classes.repository.require_deployed(), tmp_path / "model")
     frame = pd.read_csv(four_classes.file(DAYS[0], "features.csv"))[:50]
     answers = assert_as_predict(mlflow.pyfunc.load_model(str(tmp_path / "model")), four_classes, frame)
-    assert (len(answers.filter(like="score_").columns), answers["label"].nunique() > 1) == (4, True)
+    assert list(answers.filter(like="score_")) == [f"score_{name}" for name in four_classes.config.data.classes]
+    assert answers["label"].nunique() > 1
 
 
 @pytest.mark.slow

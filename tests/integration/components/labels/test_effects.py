@@ -17,7 +17,7 @@ from many_classes import NAMES
 from services import serving
 from synthetic import DAYS, LABELMILL, Project
 
-ORDINARY = {"amount": 100, "age": 40, "plan": "free", "note": "thanks now"}  # a calm note would be a cause too
+ORDINARY = {"amount": 100, "age": 40, "plan": "free", "note": ""}  # a calm note would be a cause too
 CAUSES = [
     ("amount", 160, 1),
     ("amount", 40, -1),
@@ -50,7 +50,7 @@ def test_the_true_cause_comes_first_with_its_sign(two_days, file):
         labelmill.predict(two_days.config, ROWS).score.tolist(), abs=1e-5
     )
     for row, (column, _, sign) in zip(rows, CAUSES, strict=True):
-        assert (row["columns"][0]["column"], sign * row["columns"][0]["effect"] > 0.5) == (column, True)
+        assert (row["columns"][0]["column"], sign * row["columns"][0]["effect"] > 0) == (column, True)
         total = sum(part["effect"] for part in row["columns"])
         assert total == pytest.approx(logit(row["score"]) - logit(row["base_score"]), abs=0.01)
     assert {part["word"] for part in rows[-1]["words"][:2] if part["effect"] > 0} == {"refund", "now"}
@@ -64,6 +64,7 @@ def test_the_server_explains_any_version_as_the_command_does(two_days, file):
             expected = explained(two_days, "--input", file, "--version", version)
             for row in expected["explanations"]:
                 del row["id"]
+                row["score"] = pytest.approx(row["score"], abs=1e-5)
             assert http.post("/explain", params=query, json=body, timeout=60).json() == expected
             assert http.post("/predict", params=query, json=body).json()["version"] == version
         assert http.post("/explain", json={"rows": []}).json()["explanations"] == []

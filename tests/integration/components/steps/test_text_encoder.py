@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy.special import logit
 
 from labelmill.pipeline.training import distill, export, train
 from labelmill.steps.encode.step import encode
+from labelmill.steps.export.exporting import REFERENCE_ROWS
 from labelmill.store.encoded import ENCODER
 from labelmill.store.encoder import Encoder
 from labelmill.store.trained import DISTILL, MODEL, export_key
@@ -98,11 +100,17 @@ def test_a_second_day_embeds_only_its_new_texts_and_stores_no_second_copy(copied
     assert copied.run(DAYS[1])["auc"]["deployed"] > 0.6
     new = set(features.note) - earlier
     assert new <= set(embedded)
-    assert len(embedded) <= len(new) + 34  # export embeds its two extreme texts, and its reference rows afresh
+    assert (
+        len(embedded) <= len(new) + 2 + REFERENCE_ROWS
+    )  # export embeds two extreme texts, and those afresh
 
     embedded.clear()
-    explained = json.loads(copied.cli("explain", features.id[0], "--json").stdout)
+    assert copied.cli("predict", copied.file(DAYS[1], "features.csv"), "--output", "-").exit_code == 0
     assert not embedded
+    explained = json.loads(copied.cli("explain", features.id[0], "--json").stdout)
+    assert len(embedded) < REFERENCE_ROWS + 20  # the ordinary rows once, and the row's text less each of its words
+    total = sum(part["effect"] for part in explained["columns"])
+    assert total == pytest.approx(logit(explained["score"]) - logit(explained["base_score"]), abs=0.01)
     scorer = Scorer(copied.repository.folder(explained["version"]) / "model.onnx")
     assert explained["score"] == pytest.approx(scorer.score(pa.Table.from_pandas(features[:1]))[0], abs=1e-5)
 

@@ -87,9 +87,7 @@ def test_another_version_scores_the_logged_rows_anew(two_days, trail):
 def test_files_that_were_renamed_and_packed_replay_alike(two_days, trail, tmp_path):
     (file,) = trail.iterdir()
     (tmp_path / "old.jsonl.gz").write_bytes(gzip.compress(file.read_bytes().replace(b"\n", b"\r\n")))
-    assert labelmill.predict(two_days.config, tmp_path / "old.jsonl.gz") == labelmill.predict(
-        two_days.config, trail
-    )
+    assert labelmill.predict(two_days.config, tmp_path / "old.jsonl.gz") == labelmill.predict(two_days.config, trail)
 
 
 @pytest.mark.parametrize(
