@@ -9,11 +9,12 @@ import gzip
 import json
 import re
 import resource
+import socket
 import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -61,16 +62,29 @@ def peak_mib(process: psutil.Process) -> int:
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) >> 10
 
 
-async def watch(probe: Callable[[], Awaitable[str]], until: asyncio.Future) -> tuple[int, int, float]:
-    """How many probes were made, how many failed, and the seconds that the slowest took."""
-    statuses = []
-    slowest = 0.0
+def probe(port: int) -> tuple[bool, float]:
+    """Whether the server says that it is live, and the seconds that took."""
+    start = time.perf_counter()
+    try:
+        with socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS) as connection:
+            connection.sendall(LIVE)
+            is_live = connection.recv(1024).startswith(b"HTTP/1.1 200")
+    except OSError:
+        is_live = False
+    return is_live, time.perf_counter() - start
+
+
+async def watch(port: int, until: asyncio.Future) -> tuple[int, int, float]:
+    """How many probes were made, how many failed, and the seconds that the slowest took.
+
+    They come from a thread. On the clients' busy loop a probe would stall between connecting and asking.
+    """
+    probes = []
     while not until.done():
-        start = time.perf_counter()
-        statuses.append(await probe())
-        slowest = max(slowest, time.perf_counter() - start)
+        probes.append(await asyncio.to_thread(probe, port))
         await asyncio.sleep(0.1)
-    return len(statuses), len(statuses) - statuses.count("200"), slowest
+    answers, seconds = zip(*probes, strict=True)
+    return len(probes), answers.count(False), max(seconds)
 
 
 async def measure(project: Path, title: str, requests: list[bytes]) -> None:
@@ -78,7 +92,7 @@ async def measure(project: Path, title: str, requests: list[bytes]) -> None:
         at_rest = peak_mib(process)
         start = time.perf_counter()
         clients = asyncio.gather(*(exchange(port, request) for request in requests))
-        probes, failed, slowest = await watch(lambda: exchange(port, LIVE), until=clients)
+        probes, failed, slowest = await watch(port, until=clients)
         ends = ", ".join(f"{count} {end}" for end, count in Counter(clients.result()).most_common())
         seconds = time.perf_counter() - start
         memory = f"{at_rest} to {peak_mib(process)}"

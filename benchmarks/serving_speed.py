@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from labelmill_serving.scorer import open_session
 
 SECONDS = 3
 ROUNDS = 5
+AUDIT_ROUNDS = 9
 CONNECTIONS = 16
 AUDITED = "labelmill --audit"
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
@@ -92,6 +94,19 @@ def in_turns(
     return {name: Figures(*figures) for name, figures in zip(servers, medians, strict=True)}
 
 
+def audit_costs(plain: Server, audited: Server, body: bytes, headers: dict[str, object], connections: int) -> str:
+    """The share of a core's requests that the trail costs, from each server's CPU time for a request.
+
+    The machine's speed varies by more than that from turn to turn, so here the two are loaded at once.
+    """
+    costs = []
+    with ThreadPoolExecutor() as pool:
+        for _ in range(AUDIT_ROUNDS):
+            without, with_trail = pool.map(lambda server: load(server, body, headers, connections), (plain, audited))
+            costs.append(1 - without.cpu / with_trail.cpu)
+    return f"{np.median(costs):.1%} ({min(costs):.1%} to {max(costs):.1%})"
+
+
 @contextlib.contextmanager
 def started(command: list[object], name: str) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -129,7 +144,6 @@ def show(crowded: dict[str, Figures], alone: dict[str, Figures]) -> None:
     print()
     for peer in ("KServe", "MLServer"):
         compare(f"labelmill against {peer}", crowded["labelmill"], crowded[peer])
-    compare("Audited against not, single rows", crowded[AUDITED], crowded["labelmill"])
 
 
 def compare(title: str, ours: Figures, other: Figures) -> None:
@@ -154,10 +168,12 @@ def main(project: Path, kserve: str, mlserver: str) -> None:
         servers = {name: stack.enter_context(started(command, config.name)) for name, command in commands.items()}
         row = request(inputs, 1, binary=False)
         show(crowded=in_turns(servers, *row, CONNECTIONS), alone=in_turns(servers, *row, 1))
-        ours = {name: servers[name] for name in ("labelmill", AUDITED)}
-        batches = in_turns(ours, *request(inputs, 1000, binary=True), connections=2)
-        compare("Audited against not, 1,000-row binary batches", batches[AUDITED], batches["labelmill"])
-        if "\nlabelmill_audit_lost_total 0.0" not in httpx.get(httpx.URL(ours[AUDITED].url).join("/metrics")).text:
+        batch = request(inputs, 1000, binary=True)
+        batches = in_turns({"labelmill": servers["labelmill"]}, *batch, connections=2)
+        pair = (servers["labelmill"], servers[AUDITED])
+        print("The audit trail's cost, for single rows:", audit_costs(*pair, *row, CONNECTIONS))
+        print("The audit trail's cost, for 1,000-row binary batches:", audit_costs(*pair, *batch, connections=2))
+        if "\nlabelmill_audit_lost_total 0.0" not in httpx.get(httpx.URL(servers[AUDITED].url).join("/metrics")).text:
             sys.exit("The audit trail lost requests, so its cost is understated.")
     served = batches["labelmill"].rate
     bare = np.median([bare_rate(model, inputs) for _ in range(ROUNDS)])

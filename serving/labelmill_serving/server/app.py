@@ -43,9 +43,9 @@ class _Route(NamedTuple):
 
 
 def _endpoints(deployment: Deployment, metrics: Metrics, audit: AuditTrail | None) -> list[Endpoint]:
-    batcher = Batcher(metrics)
-    infer = Scoring("infer", batcher, audit)
-    predict = Scoring("predict", batcher, audit)
+    batcher = Batcher(metrics, audit)
+    infer = Scoring("infer", batcher)
+    predict = Scoring("predict", batcher)
     return [
         Endpoint("infer", re.compile(f"{MODEL_PATH}/infer"), infer.answer, infer.answer_on_loop),
         Endpoint("predict", re.compile("/predict"), predict.answer, predict.answer_on_loop),

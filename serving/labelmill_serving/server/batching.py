@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labelmill_serving.server.audit.records import Sent
+from labelmill_serving.server.audit.trail import AuditTrail
 from labelmill_serving.server.deployment import Model
 from labelmill_serving.server.layout import layout_of
 from labelmill_serving.server.metrics import Metrics
@@ -17,25 +19,30 @@ Done = Callable[[Outputs | Exception], None]
 
 class _Pending(NamedTuple):
     inputs: Inputs
+    sent: Sent
     done: Done
 
 
 class Batcher:
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, audit: AuditTrail | None) -> None:
         self._metrics = metrics
+        self._audit = audit
         self._waiting: dict[Model, list[_Pending]] = {}
 
-    def submit(self, model: Model, inputs: Inputs, done: Done) -> None:
+    def submit(self, model: Model, inputs: Inputs, sent: Sent, done: Done) -> None:
         """`done` is called on the event loop, with the outputs or with what went wrong. It must not raise."""
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self._flush)  # after the other requests that this turn has read
-        self._waiting.setdefault(model, []).append(_Pending(inputs, done))
+        self._waiting.setdefault(model, []).append(_Pending(inputs, sent, done))
 
-    def score(self, model: Model, inputs: Inputs) -> Outputs:
+    def score(self, model: Model, inputs: Inputs, requests: list[Sent]) -> Outputs:
+        """`inputs` has the rows of `requests`, in order."""
         feeds = layout_of(model.scorer).feeds(inputs)
         scores = model.scorer.run(feeds.arrays)
         outputs = model.outputs(scores)
         self._metrics.scored(model, feeds, scores, outputs)
+        if self._audit:
+            self._audit.record(model, outputs, requests)
         return outputs
 
     def _flush(self) -> None:
@@ -49,7 +56,7 @@ class Batcher:
 
     def _answer_alone(self, model: Model, request: _Pending) -> None:
         try:
-            outputs = self.score(model, request.inputs)
+            outputs = self.score(model, request.inputs, [request.sent])
         except Exception as error:
             request.done(error)
         else:
@@ -57,13 +64,14 @@ class Batcher:
 
     def _answer_together(self, model: Model, requests: list[_Pending]) -> None:
         try:
-            outputs = self.score(model, concatenate([request.inputs for request in requests]))
+            inputs = concatenate([request.inputs for request in requests])
+            outputs = self.score(model, inputs, [request.sent for request in requests])
         except Exception:
             for request in requests:  # one request must not fail the others
                 self._answer_alone(model, request)
             return
         start = 0
-        for inputs, done in requests:
-            end = start + count_rows(inputs)
-            done({name: values[start:end] for name, values in outputs.items()})
+        for request in requests:
+            end = start + count_rows(request.inputs)
+            request.done({name: values[start:end] for name, values in outputs.items()})
             start = end

@@ -4,14 +4,14 @@ from typing import Literal
 
 from labelmill_serving.outputs import SCORE
 from labelmill_serving.scorer import usable_cores
-from labelmill_serving.server.audit.trail import AuditTrail
+from labelmill_serving.server.audit.records import Sent
 from labelmill_serving.server.batching import Batcher, Outputs
 from labelmill_serving.server.deployment import Model
 from labelmill_serving.server.endpoints import as_response
 from labelmill_serving.server.http.messages import Request, Respond, Response
 from labelmill_serving.server.layout import layout_of
 from labelmill_serving.server.tensors import Query, new_id, read_request, write_response
-from labelmill_serving.server.values import parse_json, read_rows, write_json
+from labelmill_serving.server.values import count_rows, parse_json, read_rows, write_json
 
 JSON_LENGTH = b"inference-header-content-length"
 BINARY = b"content-type: application/octet-stream\r\n" + JSON_LENGTH + b": %d\r\n"
@@ -20,16 +20,15 @@ INLINE_BINARY_BODY = 262_144  # binary tensors of this size take a few milliseco
 
 
 class Scoring:
-    def __init__(self, route: Literal["predict", "infer"], batcher: Batcher, audit: AuditTrail | None) -> None:
+    def __init__(self, route: Literal["predict", "infer"], batcher: Batcher) -> None:
         self._route = route
         self._takes_tensors = route == "infer"
         self._batcher = batcher
-        self._audit = audit
         self._has_one_core = usable_cores() == 1
 
     def answer(self, model: Model, request: Request) -> Response:
         query = self._read(model, request)
-        return self._write(model, request, query, self._batcher.score(model, query.inputs))
+        return self._write(model, query, self._batcher.score(model, query.inputs, [self._sent(request, query)]))
 
     def answer_on_loop(self, model: Model, request: Request, respond: Respond) -> bool:
         """Whether the request is quick enough to need no thread. If so, it is answered."""
@@ -51,12 +50,12 @@ class Scoring:
             try:
                 if isinstance(outputs, Exception):
                     raise outputs
-                response = self._write(model, request, query, outputs)
+                response = self._write(model, query, outputs)
             except Exception as error:
                 response = as_response(error)
             respond(response)
 
-        self._batcher.submit(model, query.inputs, done)
+        self._batcher.submit(model, query.inputs, self._sent(request, query), done)
 
     def _json_length(self, request: Request) -> bytes | None:
         return request.headers.get(JSON_LENGTH) if self._takes_tensors else None
@@ -66,14 +65,13 @@ class Scoring:
             return read_request(request.body, self._json_length(request), layout_of(model.scorer), model.output_names)
         return Query(read_rows(parse_json(request.body), model.scorer.columns), new_id(), outputs={})
 
-    def _write(self, model: Model, request: Request, query: Query, outputs: Outputs) -> Response:
+    def _sent(self, request: Request, query: Query) -> Sent:
+        return query.id, self._route, request.body, self._json_length(request), count_rows(query.inputs)
+
+    def _write(self, model: Model, query: Query, outputs: Outputs) -> Response:
         if self._takes_tensors:
             body, json_length = write_response(model.name, model.version, query, outputs)
-            response = Response(body) if json_length is None else Response(body, headers=BINARY % json_length)
-        else:
-            fields = {"version": model.version, "scores": outputs[SCORE]} | outputs
-            del fields[SCORE]
-            response = Response(write_json(fields))
-        if self._audit:
-            self._audit.record(model, self._route, query.id, request.body, self._json_length(request), outputs)
-        return response
+            return Response(body) if json_length is None else Response(body, headers=BINARY % json_length)
+        fields = {"version": model.version, "scores": outputs[SCORE]} | outputs
+        del fields[SCORE]
+        return Response(write_json(fields))

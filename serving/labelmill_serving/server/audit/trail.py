@@ -1,5 +1,6 @@
 """Takes records from requests and writes them on a thread, so that no request waits for the disk or fails with it."""
 
+import datetime as dt
 import logging
 import threading
 import time
@@ -10,12 +11,13 @@ from typing import Self
 import numpy as np
 
 from labelmill_serving.server.audit.files import RotatingFiles, WriteError
-from labelmill_serving.server.audit.records import gap_line, record_line
+from labelmill_serving.server.audit.records import Scored, Sent, gap_line, record_lines
 from labelmill_serving.server.deployment import Model
 
 log = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.1
 MAX_WAITING_BYTES = 64 << 20
+ENTRY_BYTES = 512  # about what a waiting request takes beside its body and outputs
 WARNING_SECONDS = 60
 
 
@@ -27,8 +29,8 @@ class AuditTrail:
         self.lost = 0
         self._files = RotatingFiles(folder, max_bytes)
         self._lock = threading.Lock()
-        self._waiting: list[bytes] = []
-        self._waiting_bytes = 0  # these include the lines that are being written
+        self._waiting: list[Scored] = []
+        self._waiting_bytes = 0  # these include the requests that are being written
         self._lost_in_files = 0  # how many of the lost the files tell of
         self._lost_in_log = 0
         self._cause = ""
@@ -44,32 +46,17 @@ class AuditTrail:
         self._stop.set()
         self._writer.join()
 
-    def record(
-        self,
-        model: Model,
-        route: str,
-        request_id: str,
-        body: bytes,
-        json_length: bytes | None,
-        outputs: dict[str, np.ndarray],
-    ) -> None:
-        fields = {
-            "id": request_id,
-            "model": model.name,
-            "version": model.version,
-            "sha256": model.scorer.sha256,
-            "threshold": model.threshold and model.threshold.value,
-            "route": route,
-            "outputs": outputs,
-        }
-        line = record_line(fields, body, json_length)
+    def record(self, model: Model, outputs: dict[str, np.ndarray], requests: list[Sent]) -> None:
+        """Take the requests that were scored together. The writer makes their lines."""
+        size = sum(values.nbytes for values in outputs.values())
+        size += sum([ENTRY_BYTES + len(body) for _, _, body, _, _ in requests])
         with self._lock:
-            if self._waiting_bytes + len(line) > MAX_WAITING_BYTES:
-                self.lost += 1
+            if self._waiting_bytes + size > MAX_WAITING_BYTES:
+                self.lost += len(requests)
                 self._cause = "the disk is too slow"
                 return
-            self._waiting.append(line)
-            self._waiting_bytes += len(line)
+            self._waiting.append(Scored(dt.datetime.now(dt.UTC), model, outputs, requests))
+            self._waiting_bytes += size
 
     def _write_until_stopped(self) -> None:
         while not self._stop.wait(FLUSH_SECONDS):
@@ -85,9 +72,11 @@ class AuditTrail:
 
     def _flush(self) -> None:
         with self._lock:
-            lines = self._waiting
+            waiting = self._waiting
             self._waiting = []
+            size = self._waiting_bytes
             lost = self.lost
+        lines = [line for scored in waiting for line in record_lines(scored)]
         gaps = [gap_line(lost - self._lost_in_files)] if lost > self._lost_in_files else []
         if not lines and not self._stop.is_set():  # a gap alone is not worth a new file on a full disk
             return
@@ -100,7 +89,6 @@ class AuditTrail:
         if written:
             self._lost_in_files = lost
         logged = max(written - len(gaps), 0)
-        size = sum(map(len, lines))
         with self._lock:
             self.logged += logged
             self.lost += len(lines) - logged

@@ -100,9 +100,7 @@ def test_a_second_day_embeds_only_its_new_texts_and_stores_no_second_copy(copied
     assert copied.run(DAYS[1])["auc"]["deployed"] > 0.6
     new = set(features.note) - earlier
     assert new <= set(embedded)
-    assert (
-        len(embedded) <= len(new) + 2 + REFERENCE_ROWS
-    )  # export embeds two extreme texts, and those afresh
+    assert len(embedded) <= len(new) + 2 + REFERENCE_ROWS  # export embeds two extreme texts, and those afresh
 
     embedded.clear()
     assert copied.cli("predict", copied.file(DAYS[1], "features.csv"), "--output", "-").exit_code == 0

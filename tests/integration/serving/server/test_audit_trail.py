@@ -1,9 +1,12 @@
 """`serve --audit`, and `predict` on what it wrote."""
 
+import datetime as dt
 import gzip
 import json
 import resource
 import shutil
+import signal
+import socket
 
 import httpx
 import numpy as np
@@ -75,6 +78,33 @@ def test_every_route_and_version_replays_to_the_scores_and_flags_that_were_given
     assert replay["flag"].tolist() == (replay["logged_score"] >= replay["threshold"].astype(np.float32)).tolist()
     assert replay["flag"][[0, 1, len(given), len(given) + 1]].tolist() == first["flag"] + last["flag"]
     assert replay["request"].nunique() == 4
+
+
+def test_requests_that_were_scored_together_each_keep_their_own_rows_and_scores(two_days, tmp_path):
+    bodies = [
+        json.dumps({"rows": [ROWS[0] | {"id": str(client), "amount": 20 * client + row} for row in range(client)]})
+        for client in range(1, 9)
+    ]
+    started = dt.datetime.now(dt.UTC)
+    with audited(two_days, tmp_path / "audit") as server:
+        url = httpx.URL(server.url)
+        clients = [socket.create_connection((url.host, url.port)) for _ in bodies]
+        httpx.get(f"{server.url}/v2/health/live")  # the earlier connections have now been accepted
+        process = psutil.Process(server.pid)
+        process.send_signal(signal.SIGSTOP)  # so that it reads them all in one turn
+        for client, body in zip(clients, bodies, strict=True):
+            client.sendall(f"POST /predict HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        process.send_signal(signal.SIGCONT)
+        given = []
+        for client in clients:
+            with client, client.makefile() as reply:
+                given += json.loads(reply.readlines()[-1])["scores"]
+
+    replay = labelmill.predict(two_days.config, tmp_path / "audit").to_pandas().sort_values(["id", "row"])
+    assert replay["request"].nunique() == 8 > replay["time"].nunique()
+    assert started < pd.Timestamp(replay["time"].min()) < dt.datetime.now(dt.UTC)
+    for name in ("score", "logged_score"):
+        assert replay[name].tolist() == pytest.approx(given, abs=1e-6)
 
 
 def test_another_version_scores_the_logged_rows_anew(two_days, trail):
