@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 DEFAULTS = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 # TensorFlow and Keras require none of these. They import those that are installed, for features that we do not use.
 UNUSED = ("IPython", "PIL", "cv2", "huggingface_hub", "jax", "matplotlib", "scipy.signal")
+# scikit-learn imports this at its start, which takes half a second. SciPy loads it if it is ever used.
+DEFERRED = ("scipy.stats",)
 
 
 def start_tensorflow(require_gpu: bool = False) -> str:
@@ -50,7 +52,7 @@ def import_tensorflow() -> Any:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
-    with quick_imports(without=UNUSED):
+    with quick_imports(without=UNUSED, deferred=DEFERRED):
         tf = importlib.import_module("tensorflow")
         importlib.import_module("keras")
     return tf

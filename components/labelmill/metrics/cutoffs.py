@@ -33,6 +33,16 @@ class Cuts(NamedTuple):
         return np.cumsum(is_hit[np.argsort(-scores, kind="stable")])[self.flagged - 1]
 
 
+def curves(scores: np.ndarray, is_hit: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The x and y of the curves `roc` and `pr`, with a point for each cut. The ROC curve starts at the origin."""
+    cuts = Cuts.of(scores)
+    hits = cuts.hits(scores, is_hit)
+    misses = cuts.flagged - hits
+    recall = hits / max(hits[-1], 1)
+    false_rate = misses / max(misses[-1], 1)
+    return {"roc": (np.append(0, false_rate), np.append(0, recall)), "pr": (recall, hits / cuts.flagged)}
+
+
 def for_rate(scores: np.ndarray, rate: float) -> float:
     """The threshold that flags the share nearest to `rate`. That may be no row at all, if many tie at the top.
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from labelmill.metrics.auc import CONFIDENCE, auc, interval, judged_classes
+from labelmill.metrics.cutoffs import curves
 from labelmill.metrics.shares import wilson_interval
 from labelmill.store.evaluation import MIN_VOTED, Evaluation
 from labelmill.store.rows import Rows
@@ -66,10 +66,7 @@ class Scored:
         if self.judged is not None:
             return table
         for name, scores in self.scores.items():
-            precision, recall, _ = precision_recall_curve(self.labels, scores)
-            false_positives, true_positives, _ = roc_curve(self.labels, scores)
-            curves = {"roc": (false_positives, true_positives), "pr": (recall[-2::-1], precision[-2::-1])}
-            for curve, (x, y) in curves.items():
+            for curve, (x, y) in curves(scores, self.labels == 1).items():
                 kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
                 table += [{"model": name, "curve": curve, "x": float(x[i]), "y": float(y[i])} for i in kept]
         return table

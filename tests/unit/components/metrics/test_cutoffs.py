@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import precision_recall_curve, roc_curve
 
-from labelmill.metrics.cutoffs import MIN_FLAGGED, for_precision, for_rate, for_recall
+from labelmill.metrics.cutoffs import MIN_FLAGGED, curves, for_precision, for_rate, for_recall
 
 LABELLED = st.lists(st.tuples(st.integers(1, 30), st.booleans()), min_size=MIN_FLAGGED, max_size=80)
 SHARES = st.sampled_from([0.02, 0.1, 0.5, 0.8, 0.9, 1.0])
@@ -46,3 +47,12 @@ def test_rounding_does_not_part_rows_that_tie(top):
     scores[:25] = np.nextafter(scores[0], np.float32(0))
     assert (scores >= np.float64(for_rate(scores, 0.3))).sum() == 50
     assert (scores >= np.float64(for_rate(scores, 0.02))).sum() == 0
+
+
+@given(LABELLED.filter(lambda rows: len({is_hit for _, is_hit in rows}) == 2))
+def test_the_curves_are_scikit_learns(rows):
+    scores, is_hit = arrays(rows)
+    ours = curves(scores, is_hit)
+    precision, recall, _ = precision_recall_curve(is_hit, scores)
+    np.testing.assert_allclose(ours["roc"], roc_curve(is_hit, scores, drop_intermediate=False)[:2])
+    np.testing.assert_allclose(ours["pr"], [recall[-2::-1], precision[-2::-1]])
