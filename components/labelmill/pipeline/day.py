@@ -13,7 +13,7 @@ from labelmill.config.dates import parse_date
 from labelmill.errors import NoVotesError, need_extras
 from labelmill.pipeline.background import in_background
 from labelmill.pipeline.graph import plan
-from labelmill.pipeline.overlap import baselines_can_overlap, free_memory, limit_threads, start_imports
+from labelmill.pipeline.overlap import baselines_can_overlap, free_memory, limit_threads, start_imports, start_tfdv
 from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest, missing_inputs
 from labelmill.store.day import Ingested
@@ -48,6 +48,7 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
     steps = plan(config)
     baselines = [functools.partial(step.run, config, date) for step in steps if step.baseline]
     started: Iterator[BaseModel] | None = None  # the baselines' results, if they train beside SDM
+    start_tfdv(config, date)
     with contextlib.ExitStack() as stack:
         for step in steps:
             action = step.dry_run if step.dry_run and not promote else step.run

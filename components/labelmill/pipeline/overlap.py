@@ -15,11 +15,19 @@ from labelmill.store.day import INGEST
 from labelmill.store.encoded import ENCODE, ENCODER
 from labelmill.store.trained import TRAIN, train_key
 from labelmill.store.verdict import VALIDATE
+from labelmill_serving import InputError
 
 LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a next day needs its head start
 MAX_OVERLAP_BYTES = 200_000_000  # of encoded rows, which each of two fits would hold
 NARROW_INPUTS = 256
 NARROW_SOURCES = 16  # SDM has a tower for each
+
+
+def start_tfdv(config: Config, date: dt.date) -> None:
+    """Let it load while a new day is ingested. Installing it waits until the day's files have been accepted."""
+    if config.validation.tfdv != "skip" and not VALIDATE.find(config, date):
+        with contextlib.suppress(UnavailableError, InputError):  # validation reports them
+            worker(config, may_install=False)
 
 
 def start_imports(config: Config, date: dt.date) -> None:
@@ -28,8 +36,7 @@ def start_imports(config: Config, date: dt.date) -> None:
     validated = verdict and verdict.result.window[date] == INGEST.require(config, date).fingerprint
     if config.validation.tfdv != "skip" and not validated:
         with contextlib.suppress(UnavailableError):  # validation reports it
-            worker(config)
-        import_tensorflow()
+            worker(config).meanwhile = import_tensorflow
 
 
 def free_memory(config: Config, date: dt.date) -> None:

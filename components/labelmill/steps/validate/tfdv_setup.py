@@ -17,6 +17,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 log = logging.getLogger(__name__)
+FINISHED = "finished"  # a file in an environment that is whole
 FILES = Path(__file__).with_name("tfdv_env")
 
 
@@ -47,7 +48,7 @@ def this_build() -> Build:
     return build
 
 
-def interpreter() -> str:
+def interpreter(may_install: bool = True) -> str:
     if named := os.environ.get("LABELMILL_TFDV_PYTHON"):
         return named
     if importlib.util.find_spec("tensorflow_data_validation"):
@@ -55,6 +56,8 @@ def interpreter() -> str:
     build = this_build()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labelmill"
     folder = cache / f"tfdv-{hashlib.sha256(build.pins.read_bytes()).hexdigest()[:12]}"
+    if not may_install and not (folder / FINISHED).exists():
+        raise UnavailableError("its environment is not built yet")
     try:
         return str(install(build, folder))
     except OSError as error:
@@ -63,7 +66,7 @@ def interpreter() -> str:
 
 def install(build: Build, folder: Path) -> Path:
     python = folder / "bin" / "python"
-    finished = folder / "finished"
+    finished = folder / FINISHED
     if finished.exists() and python.exists():
         return python
     if not importlib.util.find_spec("uv"):

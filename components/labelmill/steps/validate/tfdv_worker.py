@@ -6,6 +6,8 @@ import os
 import subprocess
 import tempfile
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from labelmill.config import Config
@@ -18,6 +20,7 @@ _workers: dict[tuple[int, str], "Worker"] = {}
 
 class Worker:
     def __init__(self, python: str) -> None:
+        self.meanwhile: Callable[[], object] = lambda: None  # the caller's own work, done while TFDV answers
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process does
         self._python = python
         self._lock = threading.Lock()
@@ -50,8 +53,14 @@ class Worker:
         """TFDV's version, and its Anomalies message as JSON."""
         assert self._process.stdin
         with self._lock:
+            with suppress(BrokenPipeError):  # the process has ended, and its reply says why
+                print(json.dumps(request), file=self._process.stdin, flush=True)
+            try:
+                self.meanwhile()
+            except BaseException:
+                self.close()  # or the next request would get this one's answer
+                raise
             self._version = self._version or self._reply()["version"]
-            print(json.dumps(request), file=self._process.stdin, flush=True)
             return self._version, self._reply()["anomalies"]
 
     def _reply(self) -> dict[str, Any]:
@@ -72,10 +81,10 @@ def stop_workers() -> None:
         _workers.pop(key).close()
 
 
-def worker(config: Config) -> Worker:
+def worker(config: Config, may_install: bool = True) -> Worker:
     """The running worker for this config, started if need be."""
     named = config.validation.python
-    python = named or interpreter()
+    python = named or interpreter(may_install)
     if named and os.sep in named:  # a path, not a name to find on PATH
         python = str(config.folder / named)
     key = (os.getpid(), python)  # a forked task must not share its parent's pipes

@@ -1,4 +1,4 @@
-"""The baselines train beside SDM, and nothing but the time shows it."""
+"""The baselines train beside SDM, TFDV works beside the imports, and nothing but the time shows it."""
 
 import json
 import os
@@ -104,3 +104,26 @@ def test_ctrl_c_stops_both_fits_and_leaves_no_draft(day):
     assert (process.returncode, "Traceback" in errors, "baseline failed" in errors) == (130, False, False)
     assert not list(store.glob("days/*/*/train-*"))
     assert None not in [day.run(DAYS[0])["auc"][name] for name in ("cvl", "vote")]
+
+
+def test_an_interrupt_while_tfdv_answers_leaves_no_stale_answer_for_the_next_day(project, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    project.configure(validation={"tfdv": "require"})
+    project.write_day(DAYS[0], rows=600)
+    with monkeypatch.context() as patch:
+        patch.setattr(overlap, "import_tensorflow", interrupt)
+        assert project.cli("run", "--date", DAYS[0]).exit_code == 130
+    assert project.check(DAYS[0]).tfdv
+    features, _, _ = project.write_day(DAYS[1], rows=600)
+    project.write(DAYS[1], features=features.assign(plan="other " + features["plan"]))
+    assert "plan" in [finding.subject for finding in project.check(DAYS[1]).findings if finding.origin == "tfdv"]
+
+
+def test_a_day_that_is_refused_does_not_wait_for_tfdv_to_be_installed(project, tmp_path):
+    project.configure(validation={"tfdv": "require"})
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "LABELMILL_TFDV_PYTHON": ""}
+    done = subprocess.run([LABELMILL, "run", "--date", str(DAYS[0]), "-c", project.path], env=environment, check=False)
+    assert done.returncode == 2
+    assert not (tmp_path / "cache" / "labelmill").exists()
