@@ -19,11 +19,12 @@ from labelmill.labels.thresholds import gold_share
 from projects import print_heading, print_row
 
 ROLLBACK_EVERY = 8
+WITHHOLDING_SEED = 1000  # not the seed that drew the gold, or all of it would be withheld
 
 
 def withhold(day: Path) -> pd.DataFrame:
     features = pd.read_parquet(day / "features.parquet")
-    withheld = features.sample(frac=1 / 3, random_state=0)
+    withheld = features.sample(frac=1 / 3, random_state=WITHHOLDING_SEED)
     features.drop(withheld.index).to_parquet(day / "features.parquet", index=False)
     for file in day.glob("*.csv"):
         table = pd.read_csv(file, dtype=str, keep_default_na=False)

@@ -110,12 +110,15 @@ class _Setter:
         position = self._position(scorer)
         rows = recent_rows(self._config, self._window, scorer)
         scores = ranking_score(scores_of(rows, scorer, self._verdict), position)
+        if self._target.measure == "flag_rate":
+            day_ends = np.cumsum([len(day_rows) for _, day_rows in rows.parts])
+            scores = cutoffs.since_last_drift(np.split(scores, day_ends[:-1]), self._target.value)
         threshold = Threshold(
             version=version,
             target=self._target,
             value=None,
             date=self._verdict.date,
-            rows=len(rows),
+            rows=len(scores),
             position=position,
             percentiles=np.percentile(scores, LEVELS, method="inverted_cdf").tolist(),
             key=self._key,

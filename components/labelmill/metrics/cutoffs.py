@@ -1,5 +1,6 @@
 """Where to cut scores, so that a share of the rows is flagged, or a precision or a recall is met."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from labelmill.metrics.auc import CONFIDENCE
 from labelmill.metrics.shares import wilson_interval
 
 MIN_FLAGGED = 10  # gold rows, for their precision to count
+FEWEST_FOR_A_RATE = 2  # flagged rows; with fewer, rounding alone can put the rate off by over a quarter
+DRIFT_CONFIDENCE = 0.99
 TIED_WITHIN = 4  # steps of float32, by which one row's score may differ from batch to batch
 
 
@@ -55,6 +58,20 @@ def for_rate(scores: np.ndarray, rate: float) -> float:
         highest = scores.max().astype(np.float32)
         return float(highest) + TIED_WITHIN * float(np.spacing(highest))
     return float(cuts.thresholds[np.abs(cuts.flagged - wanted).argmin()])
+
+
+def since_last_drift(days: Sequence[np.ndarray], rate: float) -> np.ndarray:
+    """The scores of the last days, as far back as one threshold for `rate` suits them. `days` is oldest first."""
+    newer = days[-1]
+    for day in days[-2::-1]:
+        pooled = np.concatenate([day, newer])
+        if len(newer) * rate >= FEWEST_FOR_A_RATE:
+            flagged = pooled >= for_rate(pooled, rate)
+            low, high = wilson_interval(int(flagged[len(day) :].sum()), len(newer), DRIFT_CONFIDENCE)
+            if not low <= flagged.mean() <= high:
+                break
+        newer = pooled
+    return newer
 
 
 def for_precision(scores: np.ndarray, is_hit: np.ndarray, precision: float) -> float:

@@ -62,6 +62,16 @@ def test_a_kept_model_follows_the_latest_rows_and_a_backfill_does_not_take_it_ba
     assert decide(trained, flag_rate=0.1)["threshold"] == first
 
 
+@pytest.mark.parametrize(("shift", "rows"), [(0, 3300), (30, 300)])
+def test_a_small_day_borrows_earlier_rows_only_if_they_are_like_its_own(trained, shift, rows):
+    features, votes, _ = make_rows(300, seed=3, prefix="later")
+    trained.write(DAYS[2], features=features.assign(amount=features.amount + shift), votes=votes)
+    trained.check(DAYS[2])
+    assert decide(trained, flag_rate=0.1)["threshold"]["rows"] == rows
+    flags = scored(trained, FEATURES.assign(amount=FEATURES.amount + shift)).flag
+    assert flags.mean() == pytest.approx(0.1, abs=0.04)
+
+
 @pytest.mark.parametrize("measure", ["precision", "recall"])
 def test_a_target_on_gold_is_met_and_carries_its_counts(trained, measure):
     outcome = decide(trained, **{measure: 0.85})
