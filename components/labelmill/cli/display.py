@@ -51,7 +51,7 @@ def show_outcome(outcome: Outcome, width: int | None = None) -> None:
     for warning in outcome.warnings[:SHOWN_WARNINGS]:
         print(f"Note: {printable(pasteable(warning))}")
     if len(outcome.warnings) > SHOWN_WARNINGS:
-        print(f"The report has {len(outcome.warnings) - SHOWN_WARNINGS} more notes.")
+        print(f"The report has all {len(outcome.warnings)} notes.")
     deployed = f"version {outcome.deployed_version}" if outcome.deployed_version else "nothing yet"
     print(f"Deployed: {deployed}.")
     if outcome.threshold and outcome.threshold.value is not None:

@@ -79,7 +79,7 @@ class Explainer:
         """For each row of arrays that have the inputs' names, types and shapes."""
         scores = self._scorer.run(inputs)
         answers = outputs(scores, self._scorer.classes, threshold)
-        given = {name: answers[name].tolist() for name in (SCORE, LABEL, FLAG, PERCENTILE) if name in answers}
+        given = {name: _as_printed(answers[name]) for name in (SCORE, LABEL, FLAG, PERCENTILE) if name in answers}
         positions = likeliest(scores) if scores.ndim == 2 else np.ones(len(scores), int)
         if threshold and threshold.position is not None:  # the question is then why it was flagged, or not
             positions[:] = threshold.position
@@ -112,3 +112,12 @@ class Explainer:
         scores = by_class(self._scorer.run(rows).astype(np.float64))
         others = np.delete(scores, position, axis=1).sum(axis=1)
         return np.log(np.maximum(scores[:, position], LEAST)) - np.log(np.maximum(others, LEAST))
+
+
+def _as_printed(values: np.ndarray) -> list:
+    """With the digits that `predict` gives.
+
+    >>> _as_printed(np.array([1.67], np.float32)), _as_printed(np.array([True]))
+    ([1.67], [True])
+    """
+    return (values.astype(str).astype(float) if values.dtype == np.float32 else values).tolist()

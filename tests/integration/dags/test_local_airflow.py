@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import signal
 import subprocess
 
 import psutil
@@ -27,12 +28,17 @@ def is_alive(process):
     return False
 
 
+def sit_at(terminal):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be running under nohup
+    os.login_tty(terminal)
+
+
 def test_the_scheduler_starts_last_and_nothing_outlives_the_terminal(project):
     project.write_day(DAYS[0], rows=600)
     port = free_port()
     terminal, line = pty.openpty()
     command = [LABELMILL, "airflow", "--port", str(port), "-c", project.path]
-    process = subprocess.Popen(command, preexec_fn=lambda: os.login_tty(line))
+    process = subprocess.Popen(command, preexec_fn=lambda: sit_at(line))
     started = [psutil.Process(process.pid)]
     try:
         wait_for(lambda: has_scheduler(started[0]), 300, every=0.2)

@@ -135,11 +135,11 @@ def _add_models(config: Config, contents: Contents, scored: Scored) -> None:
     }
     if contents.outcome.metric == "gold_auc":
         assert contents.evaluation
-        versions = {"student": contents.outcome.version}
+        models = {contents.outcome.version: "student"}
         if contents.outcome.status != "promoted" and "deployed" in scored.scores:
-            versions["deployed"] = contents.evaluation.deployed_version
+            models.setdefault(contents.evaluation.deployed_version, "deployed")
         thresholds = [
-            row | {"version": version} for model, version in versions.items() for row in scored.thresholds(model)
+            row | {"version": version} for version, model in models.items() for row in scored.thresholds(model)
         ]
         contents.tables |= {"calibration": scored.calibration(), "thresholds": thresholds}
 

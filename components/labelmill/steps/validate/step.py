@@ -190,7 +190,7 @@ def _log_findings(verdict: Verdict, logged: list[str]) -> None:
     for finding in warnings[:LOGGED_FINDINGS]:
         log.warning("%s%s", "Accepted: " if finding.blocks else "", finding.message)
     if len(warnings) > LOGGED_FINDINGS:
-        log.warning("There are %d more warnings.", len(warnings) - LOGGED_FINDINGS)
+        log.warning("These are the first %d of %d warnings.", LOGGED_FINDINGS, len(warnings))
     for note in verdict.notes:
         if note not in logged:
             log.warning("%s", note)

@@ -129,6 +129,11 @@ def test_a_headline_names_the_version_that_is_deployed_now(trained):
     assert set(table_beside(report, "thresholds").version) == {1, 2}
     assert all(f"Thresholds of version {version}" in Path(report).read_text() for version in "12")
 
+    trained.cli("deploy", "2")  # the candidate is now the deployed version too
+    thresholds = table_beside(trained.run(DAYS[1])["report"], "thresholds")
+    assert set(thresholds.version) == {2}
+    assert thresholds.threshold.is_unique
+
 
 def test_coverage_is_the_windows_in_the_report_as_in_the_json(faulty):
     rules = table_beside(faulty.outcome["report"], "rules").set_index("name")
