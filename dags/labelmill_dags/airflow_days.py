@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import functools
 import json
 import re
 import uuid
@@ -29,8 +30,31 @@ class DayTimetable(CronDataIntervalTimetable):
         if conf is not None:  # `airflow dags trigger` does not show us its --conf, which may name any day
             with contextlib.suppress(TypeError, ValueError):  # Airflow refuses such a date when it creates the run
                 day = day_of_run(conf.get("date"), data_interval and data_interval.start, run_after)
-                return run_type.generate_run_id(suffix=f"{dt.date.fromisoformat(day)}__{uuid.uuid4().hex[:6]}")
+                return _run_id(run_type, day)
         return super().generate_run_id(run_type=run_type, run_after=run_after, data_interval=data_interval, **extra)
+
+    @classmethod
+    def deserialize(cls, data: dict[str, Any]) -> Any:
+        _name_backfilled_runs()  # any process that creates runs comes here first, and no worker does
+        return super().deserialize(data)
+
+
+def _run_id(run_type: Any, day: str) -> str:
+    return str(run_type.generate_run_id(suffix=f"{dt.date.fromisoformat(day)}__{uuid.uuid4().hex[:6]}"))
+
+
+@functools.cache
+def _name_backfilled_runs() -> None:
+    """A backfill does not ask the timetable, and its own ids hold the day after the one that is covered."""
+    from airflow.models.dagrun import DagRun
+    from sqlalchemy import event
+
+    @event.listens_for(DagRun, "init")
+    def name(run: Any, arguments: Any, fields: dict[str, Any]) -> None:
+        if str(fields.get("dag_id")).startswith("labelmill_") and fields.get("run_type") == "backfill":
+            with contextlib.suppress(LookupError, TypeError, ValueError):  # it then keeps Airflow's id
+                day = day_of_run((fields["conf"] or {}).get("date"), fields["data_interval"][0], fields["run_after"])
+                fields["run_id"] = _run_id(fields["run_type"], day)
 
 
 class TriggerConfMiddleware:
