@@ -56,7 +56,7 @@ def _entry(fields: object, where: str) -> Record | Gap:
     if not isinstance(fields, dict) or FORMAT_KEY not in fields:
         raise InputError(f"{where} is not an audit record. Restore or delete the line.")
     if fields[FORMAT_KEY] != FORMAT:
-        raise InputError(f"{where} has format {fields[FORMAT_KEY]}, and this labelmill reads {FORMAT}. Upgrade it.")
+        raise InputError(f"{where} has format {fields[FORMAT_KEY]!r}, and this labelmill reads {FORMAT}. Upgrade it.")
     try:
         return (Gap if "lost_requests" in fields else Record).model_validate(fields)
     except ValidationError as error:
@@ -66,13 +66,14 @@ def _entry(fields: object, where: str) -> Record | Gap:
 
 
 def _is_audit_file(file: str) -> bool:
-    """By its name, or else by its start. A URL is not opened, since it would be downloaded twice."""
+    """By its name, or else by its first line. A URL is not opened, since it would be downloaded twice."""
     if fnmatch.fnmatch(base_name(file), f"{PATTERN}*"):
         return True
     if "://" in file or not Path(file).is_file():
         return False
     with _open(file) as stream:
-        return stream.read(64).removeprefix(BOM).lstrip().startswith(b'{"%b"' % FORMAT_KEY.encode())
+        line = stream.readline(1 << 20).removeprefix(BOM).lstrip()
+    return line.startswith(b"{") and b'"%b":' % FORMAT_KEY.encode() in line
 
 
 @contextmanager
