@@ -29,9 +29,8 @@ from labelmill import load_config
 from labelmill_serving.columns import feeds
 from labelmill_serving.scorer import open_session
 
-SECONDS = 3
-ROUNDS = 5
-AUDIT_ROUNDS = 9
+SECONDS = 1
+ROUNDS = 17
 CONNECTIONS = 16
 AUDITED = "labelmill --audit"
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
@@ -101,7 +100,7 @@ def audit_costs(plain: Server, audited: Server, body: bytes, headers: dict[str, 
     """
     costs = []
     with ThreadPoolExecutor() as pool:
-        for _ in range(AUDIT_ROUNDS):
+        for _ in range(ROUNDS):
             without, with_trail = pool.map(lambda server: load(server, body, headers, connections), (plain, audited))
             costs.append(1 - without.cpu / with_trail.cpu)
     return f"{np.median(costs):.1%} ({min(costs):.1%} to {max(costs):.1%})"

@@ -15,7 +15,7 @@ from labelmill_serving.server.audit.records import Scored, Sent, gap_line, recor
 from labelmill_serving.server.deployment import Model
 
 log = logging.getLogger(__name__)
-FLUSH_SECONDS = 0.1
+FLUSH_SECONDS = 0.02  # requests wait while lines are made, so each lot is kept small
 MAX_WAITING_BYTES = 64 << 20
 ENTRY_BYTES = 512  # about what a waiting request takes beside its body and outputs
 WARNING_SECONDS = 60
