@@ -1,7 +1,7 @@
 """A whole `labelmill run` beside a script that only runs Snorkel and LightGBM: whole_run.py PROJECT PEER_PYTHON.
 
-PEER_PYTHON is the interpreter of an environment with snorkel, lightgbm and pyarrow. Give it PyTorch's build for the
-CPU, which imports faster. The two take turns, each time on a fresh copy of the project, with its config as it is.
+PEER_PYTHON is the interpreter of an environment with snorkel, lightgbm and pyarrow. PyTorch's build for the
+CPU imports faster. The two take turns, each time on a fresh copy of the project, with its config as it is.
 A first turn warms the disk's cache and Python's bytecode, and is not counted. CPU time includes child processes.
 """
 
