@@ -72,7 +72,7 @@ def _is_audit_file(file: str) -> bool:
     if "://" in file or not Path(file).is_file():
         return False
     with _open(file) as stream:
-        line = stream.readline(1 << 20).removeprefix(BOM).lstrip()
+        line = stream.read(1 << 20).removeprefix(BOM).lstrip().partition(b"\n")[0]
     return line.startswith(b"{") and b'"%b":' % FORMAT_KEY.encode() in line
 
 

@@ -120,10 +120,11 @@ def test_files_that_were_renamed_and_packed_replay_alike(two_days, trail, tmp_pa
     assert labelmill.predict(two_days.config, tmp_path / "old.jsonl.gz") == labelmill.predict(two_days.config, trail)
 
 
-def test_lines_whose_keys_a_tool_has_sorted_replay_alike(two_days, trail, tmp_path):
+@pytest.mark.parametrize("start", ["", "\n"])
+def test_lines_whose_keys_a_tool_has_sorted_replay_alike(two_days, trail, tmp_path, start):
     (file,) = trail.iterdir()
     lines = [json.dumps(json.loads(line), sort_keys=True) for line in file.read_text().splitlines()]
-    (tmp_path / "some.jsonl").write_text("\n".join(lines))
+    (tmp_path / "some.jsonl").write_text(start + "\n".join(lines))
     assert labelmill.predict(two_days.config, tmp_path / "some.jsonl") == labelmill.predict(two_days.config, trail)
 
 
