@@ -17,7 +17,6 @@ from typing import NamedTuple
 from filelock import FileLock
 
 log = logging.getLogger(__name__)
-FINISHED = "finished"  # a file in an environment that is whole
 FILES = Path(__file__).with_name("tfdv_env")
 
 
@@ -56,19 +55,19 @@ def interpreter(may_install: bool = True) -> str:
     build = this_build()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labelmill"
     folder = cache / f"tfdv-{hashlib.sha256(build.pins.read_bytes()).hexdigest()[:12]}"
-    if not may_install and not (folder / FINISHED).exists():
-        raise UnavailableError("its environment is not built yet")
     try:
-        return str(install(build, folder))
+        return str(install(build, folder, may_install))
     except OSError as error:
         raise UnavailableError(f"its environment could not be built in {folder}: {error}") from error
 
 
-def install(build: Build, folder: Path) -> Path:
+def install(build: Build, folder: Path, may_install: bool = True) -> Path:
     python = folder / "bin" / "python"
-    finished = folder / FINISHED
+    finished = folder / "finished"
     if finished.exists() and python.exists():
         return python
+    if not may_install:
+        raise UnavailableError("its environment is not built yet")
     if not importlib.util.find_spec("uv"):
         raise UnavailableError("building its environment takes uv, which comes with labelmill[train]")
     folder.parent.mkdir(parents=True, exist_ok=True)
