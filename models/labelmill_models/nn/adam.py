@@ -1,6 +1,7 @@
 """Adam as a pure function, so that the whole state is tensors and no Keras variable is in the compiled loop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,12 +38,20 @@ class State(NamedTuple):
             step=np.float32(0),
         )
 
+    def with_each_list(self, change: Callable[[list[Tensor]], list[Tensor]]) -> "State":
+        """The same change to the weights and to both moments."""
+        return self._replace(
+            weights=change(self.weights),
+            first_moments=change(self.first_moments),
+            second_moments=change(self.second_moments),
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Adam:
     rate: float
     decay_steps: int | None  # over which the rate falls to 0 along a cosine; None keeps it constant
-    penalties: list[float]  # L2, for each weight
+    penalties: list[float | np.ndarray]  # L2, for each weight or for each of its values
 
     def update(self, state: State, gradients: list[Tensor], non_trainable: list[Tensor]) -> State:
         step = state.step + 1
@@ -56,7 +65,7 @@ class Adam:
         for weight, gradient, penalty, first, second in zip(
             state.weights, gradients, self.penalties, state.first_moments, state.second_moments, strict=True
         ):
-            if penalty:
+            if np.any(penalty):
                 gradient = gradient + penalty * weight
             first = first + (1 - BETA_1) * (gradient - first)
             second = second + (1 - BETA_2) * (gradient * gradient - second)

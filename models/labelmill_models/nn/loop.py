@@ -52,7 +52,6 @@ class Loop:
         self._hooks = hooks or Hooks()
         self._workers = self._hooks.workers
         self._shard = Shard(data, lesson, towers, self._workers)
-        self._state = State.initial(model)
         self._losses: list[Tensor] = []  # of this round's blocks. They are read at its end, so no GPU waits for that.
 
         rows = self._shard.split.largest
@@ -67,6 +66,7 @@ class Loop:
         trained = [only is None or _is_among(variable, only) for variable in variables]
         rows_of_all_steps = self._round_steps * budget.rounds * min(budget.batch, rows)
         self._trainer = make_trainer(model, lesson.loss, adam, trained, self._hooks.strategy, rows_of_all_steps)
+        self._state = self._trainer.pack(State.initial(model))
         self._batch_rows = math.ceil(min(budget.batch, rows) / self._trainer.replicas) * self._trainer.replicas
 
     def run(self) -> Shard:
@@ -121,7 +121,7 @@ class Loop:
             self._hooks.progress(number, self._budget.rounds, mean_loss)
 
     def _snapshot(self, number: int) -> dict[str, Any]:
-        own = flatten({"round": number, "state": self._state})
+        own = flatten({"round": number, "state": self._trainer.unpack(self._state)})
         if self._shard.split.blocks > 1:
             own["blocks"] = self._layout()
         return {name: np.asarray(values) for name, values in own.items()} | self._shard.for_checkpoint()
@@ -135,7 +135,7 @@ class Loop:
         done = self._workers.sum(done)
         if not saved or not 0 < done.min() == done.max():
             return 0
-        self._state = restored("state", self._state, saved)
+        self._state = self._trainer.pack(restored("state", self._trainer.unpack(self._state), saved))
         self._copy_weights_to_model()
         self._shard.resume(saved)
         return int(done[0])
@@ -145,7 +145,8 @@ class Loop:
         return [self._shard.split.blocks, *self._shard.numbers]
 
     def _copy_weights_to_model(self) -> None:
-        for variable, weight in zip(self._model.trainable_variables, self._state.weights, strict=True):
+        weights = self._trainer.unpack(self._state).weights
+        for variable, weight in zip(self._model.trainable_variables, weights, strict=True):
             variable.assign(weight)
 
 

@@ -62,6 +62,14 @@ class Trainer(ABC):
     @abstractmethod
     def _gradients(self, state: State, batch: Batch) -> tuple[list[Tensor], Forward]: ...
 
+    def pack(self, state: State) -> State:
+        """The state in the form that `run` and `predict` take."""
+        return state
+
+    def unpack(self, state: State) -> State:
+        """The state with an array for each variable, as the model and a checkpoint have it."""
+        return state
+
     def run(self, state: State, block: Batch, order: Tensor) -> Trained:
         """A step for each row of `order`, which holds the numbers of that step's rows."""
 

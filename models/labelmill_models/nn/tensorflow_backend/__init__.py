@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from labelmill_models.nn.adam import Adam
 from labelmill_models.nn.losses import Loss, Tensor
+from labelmill_models.nn.tensorflow_backend.graph import GraphTrainer
 from labelmill_models.nn.tensorflow_backend.replicas import ReplicaTrainer
-from labelmill_models.nn.tensorflow_backend.trainer import GraphTrainer, TensorFlowTrainer
+from labelmill_models.nn.tensorflow_backend.trainer import TensorFlowTrainer
 from labelmill_models.nn.tensorflow_backend.workers import StrategyWorkers, count_workers
 from labelmill_models.nn.trainer import Trainer
 from labelmill_models.nn.workers import Workers

@@ -32,10 +32,3 @@ class TensorFlowTrainer(Trainer):
             forward = self._forward(state.weights, state.non_trainable, batch)
         gradients = tape.gradient(forward.loss, state.weights, unconnected_gradients="zero")
         return [tf.convert_to_tensor(gradient) for gradient in gradients], forward
-
-
-class GraphTrainer(TensorFlowTrainer):
-    """The same steps without XLA, for a fit that is over before XLA would have compiled it."""
-
-    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return tf.function(function, autograph=False)

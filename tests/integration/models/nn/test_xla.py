@@ -8,7 +8,8 @@ from sklearn.base import clone
 from labelmill_models import CVL, SDM, Student, Vote
 from labelmill_models.inputs import Features
 from labelmill_models.nn import tensorflow_backend
-from labelmill_models.nn.tensorflow_backend.trainer import GraphTrainer, TensorFlowTrainer
+from labelmill_models.nn.tensorflow_backend.graph import GraphTrainer
+from labelmill_models.nn.tensorflow_backend.trainer import TensorFlowTrainer
 
 
 @pytest.fixture
