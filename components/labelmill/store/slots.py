@@ -124,7 +124,7 @@ class Slot(Generic[R]):
                 publish_folder(draft, folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-            record = self._record_type()(
+            record = self._record_type(
                 format=self.format, fingerprint=key, folder=folder.name, files=files, result=result
             )
             record.write(self._record_path(config, date))
@@ -155,12 +155,13 @@ class Slot(Generic[R]):
     def _record_path(self, config: Config, date: dt.date) -> Path:
         return day_folder(config, date, self.area) / f"{self.name}.json"
 
+    @functools.cached_property  # pydantic keeps the class only while it is in use, and is slow to build it again
     def _record_type(self) -> type[Record[R]]:
         return Record[self.result_type]  # type: ignore[name-defined]
 
     def _record(self, config: Config, date: dt.date) -> Record[R] | None:
         try:
-            return self._record_type().read(self._record_path(config, date))
+            return self._record_type.read(self._record_path(config, date))
         except (FileNotFoundError, NotADirectoryError, DamagedError):
             return None
 

@@ -89,7 +89,9 @@ class Categorical(StringKind):
         for position, (name, values) in enumerate(columns.items()):
             as_written = name in encoding.as_written
             spellings = respelled_between_days(values, encoding.days) if as_written else {}
-            counts = Counter(spellings.get(value, value) for value in values.tolist())
+            counts: Counter[str] = Counter()
+            for value, count in Counter(values.tolist()).items():
+                counts[spellings.get(value, value)] += count
             commonest = sorted(counts, key=lambda value: (-counts[value], value))
             frequent = commonest[:width]
             rest = commonest[width : width + encoding.tokens_per_column]

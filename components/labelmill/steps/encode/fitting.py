@@ -95,8 +95,7 @@ def fit_encoder(
 def _are_printed_json(fed: np.ndarray) -> bool:
     if fed.dtype != object:
         return False
-    ends = {value[0] + value[-1] for value in fed if value}
-    return bool(ends) and ends <= {"[]", "{}"}
+    return any(fed) and all(value[0] + value[-1] in ("[]", "{}") for value in fed if value)
 
 
 def _input_name(name: str, kinds: dict[str, Kind]) -> str:
