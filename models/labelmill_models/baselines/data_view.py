@@ -42,9 +42,9 @@ def co_teaching_loss(logits: Tensor, targets: CoTeachingTargets) -> Tensor:
 
 def select_small_losses(losses: Tensor, keep: Tensor, rho: Tensor) -> Tensor:
     """1 for each network's smallest losses, less those more than `rho` deviations from their mean."""
-    is_smaller = losses[None, :, :] < losses[:, None, :]
-    rank = ops.sum(ops.cast(is_smaller, "float32"), axis=1)
-    small = ops.cast(rank < keep * losses.shape[0], "float32")
+    kept = ops.cast(ops.ceil(keep * losses.shape[0]), "int32")
+    limit = ops.take(ops.sort(losses, axis=0), kept - 1, axis=0)  # with a slice, XLA would compile for each `keep`
+    small = ops.cast(losses <= limit, "float32")
     count = ops.sum(small, axis=0)
     mean = ops.sum(small * losses, axis=0) / count
     deviation = ops.sqrt(ops.sum(small * (losses - mean) ** 2, axis=0) / count)

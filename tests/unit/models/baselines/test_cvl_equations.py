@@ -28,6 +28,20 @@ def test_small_losses_are_kept_and_outliers_among_them_dropped(rho, expected):
     assert np.asarray(select_small_losses(losses, keep=0.8, rho=rho)).ravel().tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("keep", "first", "second"),
+    [
+        (0.1, [0, 1, 0, 0], [1, 0, 0, 0]),
+        (0.5, [0, 1, 1, 1], [1, 1, 0, 0]),
+        (0.6, [0, 1, 1, 1], [1, 1, 1, 0]),
+        (1.0, [1, 1, 1, 1], [1, 1, 1, 1]),
+    ],
+)
+def test_each_network_keeps_its_own_share_rounded_up_and_ties_together(keep, first, second):
+    losses = np.float32([[0.9, 0.1], [0.2, 0.3], [0.5, 0.6], [0.5, 0.8]])
+    assert np.asarray(select_small_losses(losses, keep=keep, rho=9.0)).T.tolist() == [first, second]
+
+
 def test_eq_6_trains_each_network_on_its_peers_choice_with_classes_balanced():
     labels = np.array([0, 0, 0, 1])
     of_the_label = np.float32([[0.9, 0.2], [0.8, 0.7], [0.1, 0.6], [0.5, 0.4]])  # each network drops its worst row
