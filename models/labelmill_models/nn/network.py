@@ -115,10 +115,10 @@ class Network(keras.Model):
             parts.append(_embed(self.embedding, tokens, weights))
             if shape.linear:
                 linear += _embed(self.linear_bag, tokens, weights)
-        hidden = _relu_layer(self.trunk, ops.concatenate(parts, axis=1), training)
+        hidden = _relu_layer(self.trunk, ops.concatenate(parts, axis=1))
         hidden = self.dropout(hidden, training=training)
         if shape.hidden:
-            hidden = _relu_layer(self.towers, hidden, training)
+            hidden = _relu_layer(self.towers, hidden)
         logits = self._apply_heads(hidden) + self.bias
         if shape.linear:
             logits += ops.expand_dims(linear, 1)
@@ -161,11 +161,9 @@ def predict(model: keras.Model, features: Features) -> np.ndarray:
     return np.concatenate(outputs)
 
 
-def _relu_layer(layer: keras.Layer, values: Tensor, training: bool) -> Tensor:
-    """A ReLU layer with its outputs flat. XLA finds a bias's gradient faster as a product than as a sum."""
+def _relu_layer(layer: keras.Layer, values: Tensor) -> Tensor:
+    """A ReLU layer with its outputs flat."""
     bias = ops.reshape(layer.bias, (1, -1))
-    if training:
-        bias = ops.matmul(ops.ones_like(values[:, :1]), bias)
     kernel = ops.reshape(layer.kernel, (layer.kernel.shape[0], -1))
     return ops.relu(ops.matmul(values, kernel) + bias)
 
