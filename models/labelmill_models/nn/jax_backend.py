@@ -30,6 +30,9 @@ class JaxTrainer(Trainer):
 
         return jax.grad(loss, has_aux=True)(state.weights)
 
+    def _gather(self, values: Tensor, rows: Tensor) -> Tensor:
+        return jax.numpy.take(values, rows, axis=0)
+
 
 def make_trainer(model: keras.Model, loss: Loss, adam: Adam, trained: list[bool], strategy: Any, rows: int) -> Trainer:
     return JaxTrainer(model, loss, adam, trained)

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops, tree
+from keras import tree
 
 from labelmill_models.dataset import Dataset
 from labelmill_models.nn.adam import Adam, State
@@ -95,7 +95,7 @@ class Loop:
     ) -> tuple[State, Any, Tensor]:
         this = Round(number, notes, predict=functools.partial(self._trainer.predict, state, inputs))
         trained = self._trainer.run(state, Batch(inputs, self._lesson.targets(this)), order)
-        carried = self._lesson.observe(this, ops.take(trained.logits, last_seen, axis=0))
+        carried = self._lesson.observe(this, self._trainer.take(trained.logits, last_seen))
         return trained.state, carried, trained.total_loss
 
     def _shuffled(self, number: int, block: int) -> tuple[np.ndarray, np.ndarray]:

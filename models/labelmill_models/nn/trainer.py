@@ -20,9 +20,6 @@ class Batch(NamedTuple):
     inputs: dict[str, Tensor]  # as `Features.tensors()` gives them
     targets: Any  # the loss's own NamedTuple
 
-    def take(self, rows: Tensor) -> "Batch":
-        return tree.map_structure(lambda values: ops.take(values, rows, axis=0) if ops.ndim(values) else values, self)
-
 
 class Forward(NamedTuple):
     """What the forward pass over one batch gives."""
@@ -62,6 +59,14 @@ class Trainer(ABC):
     @abstractmethod
     def _gradients(self, state: State, batch: Batch) -> tuple[list[Tensor], Forward]: ...
 
+    @abstractmethod
+    def _gather(self, values: Tensor, rows: Tensor) -> Tensor:
+        """`values[rows]`. Keras's own `take` allows for negative numbers, which slows the tracing and each step."""
+
+    def take(self, nested: Any, rows: Tensor) -> Any:
+        """These rows of each array. A single number stands for all rows, and stays as it is."""
+        return tree.map_structure(lambda values: self._gather(values, rows) if ops.ndim(values) else values, nested)
+
     def pack(self, state: State) -> State:
         """The state in the form that `run` and `predict` take."""
         return state
@@ -75,7 +80,7 @@ class Trainer(ABC):
 
         def body(so_far: tuple[State, Tensor], rows: Tensor) -> tuple[tuple[State, Tensor], Tensor]:
             state, total_loss = so_far
-            state, forward = self._step(state, block.take(rows))
+            state, forward = self._step(state, self.take(block, rows))
             return (state, total_loss + forward.loss), forward.logits
 
         (state, total_loss), logits = self._scan(body, (state, ops.zeros(())), order)
@@ -85,8 +90,7 @@ class Trainer(ABC):
         """Every row's logits, without dropout."""
 
         def body(nothing: tuple[()], rows: Tensor) -> tuple[tuple[()], Tensor]:
-            some = Batch(inputs, targets=()).take(rows).inputs
-            return nothing, self._model.stateless_call(state.weights, state.non_trainable, some)[0]
+            return nothing, self._model.stateless_call(state.weights, state.non_trainable, self.take(inputs, rows))[0]
 
         count = tree.flatten(inputs)[0].shape[0]
         size = min(count, FORWARD_ROWS)

@@ -32,3 +32,6 @@ class TensorFlowTrainer(Trainer):
             forward = self._forward(state.weights, state.non_trainable, batch)
         gradients = tape.gradient(forward.loss, state.weights, unconnected_gradients="zero")
         return [tf.convert_to_tensor(gradient) for gradient in gradients], forward
+
+    def _gather(self, values: Tensor, rows: Tensor) -> Tensor:
+        return tf.gather(values, rows)
