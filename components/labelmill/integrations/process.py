@@ -1,5 +1,6 @@
 """Savings that touch the whole interpreter. The `labelmill` command takes them; a program that calls us does not."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -18,6 +19,7 @@ def claim_process() -> None:
     _claimed = True
     # OpenBLAS's idle threads spin for 2 ** this many cycles. By default they keep a core from other work.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    atexit.register(gc.freeze)  # or the interpreter would search every object for cycles on its way out
 
 
 def process_is_ours() -> bool:
@@ -30,7 +32,7 @@ def quick_imports(without: Iterable[str] = (), deferred: Iterable[str] = ()) -> 
 
     A module in `deferred` is loaded only when something is taken from it.
 
-    What is imported lives as long as the process, so the collector is told never to search it, at exit either.
+    What is imported lives as long as the process, so the collector is told never to search it.
     """
     if not _claimed:
         yield

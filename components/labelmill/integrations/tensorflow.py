@@ -5,7 +5,7 @@ import importlib
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from labelmill.errors import need_extras
@@ -73,6 +73,11 @@ def full_precision() -> Iterator[None]:
             yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
+
+
+def on_this_thread() -> AbstractContextManager[None]:
+    """Keep this thread's graphs off TensorFlow's pool of threads. They take longer, but less CPU."""
+    return import_tensorflow().experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
 
 
 @functools.cache  # once, however many models are trained

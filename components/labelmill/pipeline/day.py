@@ -11,9 +11,15 @@ from pydantic import BaseModel
 from labelmill.config import Config
 from labelmill.config.dates import parse_date
 from labelmill.errors import NoVotesError, need_extras
-from labelmill.pipeline.background import in_background
 from labelmill.pipeline.graph import plan
-from labelmill.pipeline.overlap import baselines_can_overlap, free_memory, limit_threads, start_imports, start_tfdv
+from labelmill.pipeline.overlap import (
+    baselines_can_overlap,
+    beside_teacher,
+    free_memory,
+    limit_threads,
+    start_imports,
+    start_tfdv,
+)
 from labelmill.pipeline.validation import validate
 from labelmill.steps.ingest.step import ingest, missing_inputs
 from labelmill.store.day import Ingested
@@ -62,7 +68,7 @@ def run(config: Config, date: dt.date | str, promote: bool = True) -> Outcome:
                     free_memory(config, date)
                 case Encoded() if baselines and baselines_can_overlap(config, date):
                     limit_threads(config, date)
-                    started = stack.enter_context(in_background(baselines))
+                    started = stack.enter_context(beside_teacher(baselines))
     raise AssertionError("the graph's last step ends the day")
 
 

@@ -2,13 +2,21 @@
 
 import contextlib
 import datetime as dt
+import functools
+import importlib
 import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from pydantic import BaseModel
 
 from labelmill.config import Config
 from labelmill.config.methods import TEACHER
 from labelmill.integrations.cluster import workers
 from labelmill.integrations.process import process_is_ours
-from labelmill.integrations.tensorflow import import_tensorflow
+from labelmill.integrations.tensorflow import import_tensorflow, on_this_thread
+from labelmill.pipeline.background import in_background
 from labelmill.steps.validate.tfdv_setup import UnavailableError
 from labelmill.steps.validate.tfdv_worker import stop_workers, worker
 from labelmill.store.day import INGEST
@@ -21,6 +29,7 @@ LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a 
 MAX_OVERLAP_BYTES = 200_000_000  # of encoded rows, which each of two fits would hold
 NARROW_INPUTS = 256
 NARROW_SOURCES = 16  # SDM has a tower for each
+LATER_MODULES = ("labelmill.steps.export.exporting", "labelmill.steps.report.page")
 
 
 def start_tfdv(config: Config, date: dt.date) -> None:
@@ -56,6 +65,20 @@ def baselines_can_overlap(config: Config, date: dt.date) -> bool:
     if size > MAX_OVERLAP_BYTES or workers().total > 1 or _cores() < 2:
         return False
     return not import_tensorflow().config.list_physical_devices("GPU")
+
+
+def beside_teacher(baselines: Sequence[Callable[[], BaseModel]]) -> AbstractContextManager[Iterator[Any]]:
+    """Train the baselines in a second thread. They end before SDM, so it then imports what the last steps need.
+
+    Nothing asks for the imports' results: one that fails will fail again in its own step.
+    """
+    imports = [functools.partial(importlib.import_module, name) for name in LATER_MODULES]
+    return in_background([*(functools.partial(_with_one_core, train) for train in baselines), *imports])
+
+
+def _with_one_core(train: Callable[[], BaseModel]) -> BaseModel:
+    with on_this_thread():
+        return train()
 
 
 def limit_threads(config: Config, date: dt.date) -> None:
