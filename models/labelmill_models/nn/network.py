@@ -162,10 +162,10 @@ def predict(model: keras.Model, features: Features) -> np.ndarray:
 
 
 def _relu_layer(layer: keras.Layer, values: Tensor) -> Tensor:
-    """A ReLU layer with its outputs flat."""
-    bias = ops.reshape(layer.bias, (1, -1))
+    """A ReLU layer with its outputs flat. Unlike `+`, `ops.add` gives TensorFlow's faster operation for a bias."""
+    bias = ops.reshape(layer.bias, (-1,))
     kernel = ops.reshape(layer.kernel, (layer.kernel.shape[0], -1))
-    return ops.relu(ops.matmul(values, kernel) + bias)
+    return ops.relu(ops.add(ops.matmul(values, kernel), bias))
 
 
 def _embed(table: keras.Variable, tokens: Tensor, weights: Tensor) -> Tensor:
