@@ -78,6 +78,7 @@ class Loop:
                 train = functools.partial(self._train, compiled, number, loaded)
                 self._shard.carry(loaded.block.number, self._lesson.visit(number, loaded.block, loaded.notes, train))
             self._end_round(number)
+        self._copy_weights_to_model()
         return self._shard
 
     def _train(self, compiled: Any, number: int, loaded: Loaded, notes: Notes) -> Any:
@@ -114,7 +115,6 @@ class Loop:
         self._losses.clear()
         if not math.isfinite(mean_loss):
             raise FloatingPointError("the training loss is not a finite number. Check the features' scale.")
-        self._copy_weights_to_model()
         if self._hooks.checkpoint:
             self._hooks.checkpoint.offer(functools.partial(self._snapshot, number))
         if self._hooks.progress:
@@ -136,7 +136,6 @@ class Loop:
         if not saved or not 0 < done.min() == done.max():
             return 0
         self._state = self._trainer.pack(restored("state", self._trainer.unpack(self._state), saved))
-        self._copy_weights_to_model()
         self._shard.resume(saved)
         return int(done[0])
 

@@ -42,7 +42,8 @@ def has_gpu() -> bool:
 
 
 def to_device(values: Tensor) -> Tensor:
-    return tf.identity(values)  # an operation's result lies on the GPU, if there is one
+    """An operation's result lies on the GPU, if there is one."""
+    return values if tf.is_tensor(values) else tf.identity(values)
 
 
 def predictor(model: keras.Model) -> Callable[[dict[str, Tensor]], Tensor]:
