@@ -15,7 +15,7 @@ from labelmill.config import Config
 from labelmill.config.methods import TEACHER
 from labelmill.integrations.cluster import workers
 from labelmill.integrations.process import process_is_ours
-from labelmill.integrations.tensorflow import import_tensorflow, on_this_thread
+from labelmill.integrations.tensorflow import import_tensorflow
 from labelmill.pipeline.background import in_background
 from labelmill.steps.validate.tfdv_setup import UnavailableError
 from labelmill.steps.validate.tfdv_worker import stop_workers, worker
@@ -73,23 +73,21 @@ def beside_teacher(baselines: Sequence[Callable[[], BaseModel]]) -> AbstractCont
     Nothing asks for the imports' results: one that fails will fail again in its own step.
     """
     imports = [functools.partial(importlib.import_module, name) for name in LATER_MODULES]
-    return in_background([*(functools.partial(_with_one_core, train) for train in baselines), *imports])
-
-
-def _with_one_core(train: Callable[[], BaseModel]) -> BaseModel:
-    with on_this_thread():
-        return train()
+    return in_background([*baselines, *imports])
 
 
 def limit_threads(config: Config, date: dt.date) -> None:
     """Keep each operation of a narrow network on one thread. Sharing it out would only take the other fit's core.
 
-    TensorFlow reads the setting once, for the whole process.
+    The limits hold for the whole process, in TensorFlow and in NumPy's matrix products.
     """
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]  # it comes with scikit-learn
+
     encoder = ENCODER.require(config, date).result
     sources = ENCODE.require(config, date).result.sources
     if process_is_ours() and encoder.dense + encoder.vocabulary <= NARROW_INPUTS and len(sources) <= NARROW_SOURCES:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+        threadpool_limits(1, "blas")
 
 
 def _cores() -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import tensorflow as tf
-import tf2onnx
+import tf2onnx.convert
 
 from labelmill.store.encoder import PREFIX, Encoder
 from labelmill_models import Student

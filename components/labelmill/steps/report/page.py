@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from labelmill.config.classes import UNNAMED, listed
@@ -28,16 +28,6 @@ def write_report(contents: Contents, path: Path) -> None:
     for name, table in tables.items():
         write_table([table], path.with_name(f"{name}.csv"))
 
-    environment = Environment(
-        loader=PackageLoader("labelmill.steps.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals["method_colours"] = {name: method.colour for name, method in METHODS.items()}
-    environment.globals["roles"] = ROLES
-    environment.filters |= {"percent": _percent, "figure": _figure, "prose": _prose}
     rules = sorted(contents.rules, key=lambda rule: (not rule.flags, -(rule.weight or 0), -rule.coverage))
     widest = sorted(rules, key=lambda rule: -rule.coverage)[:MAPPED_RULES]
     mapped = sorted(widest, key=lambda rule: (rule.polarity, rule.name))
@@ -52,7 +42,7 @@ def write_report(contents: Contents, path: Path) -> None:
         "matrix": Matrix.of(contents.classes, confusion) if confusion else None,
         "votes_for": {rule.name: _votes_for(rule.polarity, contents.classes) for rule in rules},
     }
-    path.write_text(environment.get_template("page.html").render(vars(contents) | view | of_classes), "utf-8")
+    path.write_text(PAGE.render(vars(contents) | view | of_classes), "utf-8")
 
 
 def _votes_for(polarity: list[int], classes: list[str]) -> str:
@@ -92,3 +82,21 @@ def _figure(value: float | None) -> str:
 def _prose(text: Any) -> Markup:
     """Escapes a message, and sets the commands that it names as code."""
     return Markup(COMMAND.sub(r"<code>\1</code>", str(escape(text))))
+
+
+def _compile_page() -> Template:
+    environment = Environment(
+        loader=PackageLoader("labelmill.steps.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["method_colours"] = {name: method.colour for name, method in METHODS.items()}
+    environment.globals["roles"] = ROLES
+    environment.filters |= {"percent": _percent, "figure": _figure, "prose": _prose}
+    templates = {name: environment.get_template(name) for name in environment.list_templates(["html", "css"])}
+    return templates["page.html"]
+
+
+PAGE = _compile_page()  # with its parts, at import, which `run` does while SDM trains

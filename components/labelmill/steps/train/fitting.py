@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import nullcontext
 from typing import get_args
 
 import numpy as np
@@ -11,6 +12,7 @@ import labelmill_models
 from labelmill.config import Config
 from labelmill.config.methods import Method
 from labelmill.integrations.cluster import ClusterError, strategy, workers
+from labelmill.integrations.tensorflow import on_this_thread
 from labelmill.steps.train.dataset import open_dataset
 from labelmill.steps.train.job import Job, ProgressLog
 from labelmill.store.matrices import Matrices, RowIndex
@@ -36,8 +38,10 @@ def fit_teacher(config: Config, window: Window, job: Job) -> Trained:
 
 
 def fit_baseline(config: Config, method: Method, job: Job) -> Trained:
+    """On a CPU it leaves TensorFlow's threads to SDM. It does so even when alone, to give the very same scores."""
     estimator = getattr(labelmill_models, method.estimator)(unvoted=config.data.unvoted, seed=config.seed)
-    return _fit(estimator, job)
+    with on_this_thread() if job.device == "CPU" and not strategy() else nullcontext():
+        return _fit(estimator, job)
 
 
 def fit_student(config: Config, teacher: Output[Trained], job: Job) -> Trained:

@@ -1,5 +1,6 @@
 """The baselines train beside SDM, TFDV works beside the imports, and nothing but the time shows it."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -9,12 +10,15 @@ import threading
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from labelmill.integrations.tensorflow import import_tensorflow
 from labelmill.pipeline import overlap
+from labelmill.pipeline.training import train
 from labelmill.steps.encode.step import encode
-from labelmill.store.trained import DISTILL, SCORES, TRAIN
+from labelmill.store.trained import DISTILL, SCORES, TRAIN, Trained
 from labelmill_models import CVL, SDM
+from labelmill_models.nn import tensorflow_backend
 from synthetic import DAYS, LABELMILL, Project
 
 PATIENCE_SECONDS = 120
@@ -61,6 +65,20 @@ def test_scores_and_log_are_those_of_one_fit_after_another(day, tmp_path, monkey
     assert scores(one_by_one) == scores(day)
 
 
+def test_modules_imported_ahead_exist_and_one_that_fails_does_not_end_the_day(day, monkeypatch):
+    assert all(importlib.util.find_spec(name) for name in overlap.LATER_MODULES)
+    monkeypatch.setattr(overlap, "LATER_MODULES", ("labelmill.no_such_module",))
+    outcome = day.run(DAYS[0])
+    assert outcome["status"] == "promoted"
+    assert None not in [outcome["auc"][name] for name in ("cvl", "vote")]
+
+
+def test_a_baseline_that_xla_compiles_can_keep_to_its_own_thread(day, monkeypatch):
+    monkeypatch.setattr(tensorflow_backend, "XLA_PAYS_FROM", 0)
+    day.check(DAYS[0])
+    assert isinstance(train(day.config, DAYS[0], "cvl").result, Trained)
+
+
 def test_fits_overlap_only_with_the_cores_and_the_memory_to_themselves(day, monkeypatch):
     day.check(DAYS[0])
     encode(day.config, DAYS[0])
@@ -87,8 +105,11 @@ def test_only_the_command_limits_threads_and_only_for_a_narrow_network(day, monk
     encode(day.config, DAYS[0])
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(overlap, "process_is_ours", lambda: is_command)
-    overlap.limit_threads(day.config, DAYS[0])
+    with threadpool_limits(2, "blas"):
+        overlap.limit_threads(day.config, DAYS[0])
+        blas_threads = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
     assert os.environ.get("TF_NUM_INTRAOP_THREADS") == expected
+    assert blas_threads == {1 if expected else 2}
 
 
 @pytest.mark.slow
