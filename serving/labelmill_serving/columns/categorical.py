@@ -53,7 +53,7 @@ class Categorical(StringKind):
         return False
 
     def doubt(self, values: Values) -> str | None:
-        distinct = self.spell(values[:SAMPLE_ROWS]).unique()
+        distinct = self.spell(as_strings(values[:SAMPLE_ROWS]).unique()).unique()
         for text in distinct.filter(pc.match_substring_regex(distinct, SLASHED_DATE)).to_pylist():
             if len(readings(text)) > 1:
                 advice = "Write dates as YYYY-MM-DD."

@@ -86,5 +86,9 @@ class Sample:
         """Whether most values do. This is a cheap first test, since most columns are of no special kind."""
         if has_number_type(self.values):
             return False
-        starts = pc.utf8_slice_codeunits(self.present, 0, 1)
+        starts = self._first_characters
         return pc.mean(pc.is_in(starts, pa.array(characters, starts.type))).as_py() > 0.5
+
+    @cached_property
+    def _first_characters(self) -> pa.Array:
+        return pc.utf8_slice_codeunits(self.present, 0, 1)
