@@ -68,7 +68,7 @@ def baselines_can_overlap(config: Config, date: dt.date) -> bool:
 
 
 def beside_teacher(baselines: Sequence[Callable[[], BaseModel]]) -> AbstractContextManager[Iterator[Any]]:
-    """Train the baselines in a second thread. They end before SDM, so it then imports what the last steps need.
+    """Train the baselines in a second thread, which then imports what the last steps need.
 
     Nothing asks for the imports' results: one that fails will fail again in its own step.
     """

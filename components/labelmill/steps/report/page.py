@@ -99,4 +99,4 @@ def _compile_page() -> Template:
     return templates["page.html"]
 
 
-PAGE = _compile_page()  # with its parts, at import, which `run` does while SDM trains
+PAGE = _compile_page()  # with its parts, at import, so that `run` can do it ahead of time
