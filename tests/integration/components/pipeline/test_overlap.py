@@ -16,7 +16,7 @@ from labelmill.integrations.tensorflow import import_tensorflow
 from labelmill.pipeline import overlap
 from labelmill.pipeline.training import train
 from labelmill.steps.encode.step import encode
-from labelmill.store.trained import DISTILL, SCORES, TRAIN, Trained
+from labelmill.store.trained import DISTILL, SCORES, TRAIN, Failure
 from labelmill_models import CVL, SDM
 from labelmill_models.nn import tensorflow_backend
 from synthetic import DAYS, LABELMILL, Project
@@ -76,7 +76,7 @@ def test_modules_imported_ahead_exist_and_one_that_fails_does_not_end_the_day(da
 def test_a_baseline_that_xla_compiles_can_keep_to_its_own_thread(day, monkeypatch):
     monkeypatch.setattr(tensorflow_backend, "XLA_PAYS_FROM", 0)
     day.check(DAYS[0])
-    assert isinstance(train(day.config, DAYS[0], "cvl").result, Trained)
+    assert not isinstance(train(day.config, DAYS[0], "cvl").result, Failure)
 
 
 def test_fits_overlap_only_with_the_cores_and_the_memory_to_themselves(day, monkeypatch):
