@@ -7,7 +7,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain, count, islice
 from typing import Any, TextIO
 
@@ -20,14 +20,17 @@ from labelmill_serving import InputError
 
 log = logging.getLogger(__name__)
 csv.field_size_limit(1 << 30)
-SETTINGS: dict[str, Any] = {"threads": 1, "temp_directory": "", "arrow_large_buffer_size": True}
+NO_THREADS = {"threads": 1, "async_threads": 0}  # lasting threads can crash a forked process as it exits
+SETTINGS: dict[str, Any] = {**NO_THREADS, "temp_directory": "", "arrow_large_buffer_size": True}
 DELIMITERS = ",\t;|"
+ONE_COLUMN = "\x1f"  # as a delimiter, it leaves the commas in a text alone
+BUFFER = 16 << 20
 END = '\ufdd0"\ufdd0'  # as a last row, it turns an unclosed quote, after which DuckDB drops all, into an error
 BACKSLASH = "\ufdd1"  # stands in for a backslash that escapes nothing, which DuckDB would drop too
 SNIFF = """SELECT Delimiter FROM sniff_csv($path, all_varchar=true, quote='"', skip=0)"""
 CSV = f"""$path, columns=$columns, delim=$delimiter, quote=if($escape = '', '', '"'), escape=$escape, auto_detect=false,
     hive_partitioning=false, parallel=false, null_padding=true, nullstr=chr(10), allow_quoted_nulls=false,
-    max_line_size={8 << 20}, buffer_size={16 << 20}"""
+    max_line_size={8 << 20}, buffer_size={BUFFER}"""
 # A width counts the $tail cells that a row has. The shapes are bits: an id with a digit, one without, a leading space.
 CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest, max(width) AS widest,
         bit_or(if(regexp_matches(id, '\d'), 1, 2) | if(starts_with(tail[-1], ' '), 4, 0)) AS shapes,
@@ -39,6 +42,7 @@ CHECK = rf"""SELECT $escape AS escape, count(*) AS rows, min(width) AS narrowest
 READ = rf"""SELECT %s FROM read_csv({CSV}, header=true, strict_mode=($escape = '\'), force_not_null=$kept)
     WHERE regexp_matches(concat(*COLUMNS($kept)), if(len($kept) = 1, '[^\s\pZ,]', '[^\s\pZ]'))"""
 ADVICE = "See if a quote is never closed or not doubled, a delimiter is unquoted, or a row is longer than 8 MiB."
+_shared_database = cache(partial(duckdb.connect, config=SETTINGS))  # to open one takes longer than to read a shard
 
 
 def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.Table]:
@@ -46,7 +50,7 @@ def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.
     delimiter, start = _find_header(top, keys)
     if title := "".join(top[:start]).strip(DELIMITERS + " \r\n"):
         log.info("%s: the header is on line %d. Left out above it: %r", name, start + 1, title[:60])
-    cells = _first_row(top[start:], delimiter)
+    cells = _split(top[start:], delimiter)[0]
     kept = {f"c{position}": column for position, column in header(cells, name).items()}
     columns = {f"c{position}": "VARCHAR" for position in range(len(cells))}
     parse = partial(_parse, text, start, delimiter=delimiter, columns=columns)
@@ -74,24 +78,32 @@ def read_delimited(text: TextIO, name: str, keys: Sequence[str]) -> Iterator[pa.
 
 
 def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[str, int]:
-    """The delimiter and the header's line. DuckDB chooses among the delimiters that split a header."""
-    rows = {mark: [_first_row([line], mark) for line in lines] for mark in DELIMITERS}
-    starts = {mark: header_row(rows[mark], keys) for mark in DELIMITERS}
-    headers = {mark: _first_row(lines[start:], mark) for mark, start in starts.items()}
-    with_key = [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)] or list(DELIMITERS)
-    widths = {mark: len(headers[mark]) for mark in with_key if len(headers[mark]) > 1}
-    if not widths:  # one column, in which a text may hold commas and an id may not
-        return "," if names_a_key(headers[","], keys) else "\x1f", starts[with_key[0]]
+    """The delimiter and the header's line. The id column's name shows both. Without it, DuckDB chooses."""
+    for start, line in enumerate(lines):
+        headers = {mark: _split([line], mark)[0] for mark in DELIMITERS}
+        if marks := [mark for mark in DELIMITERS if names_a_key(headers[mark], keys)]:
+            return max(marks, key=lambda mark: len(headers[mark])), start
     sniffed = []
-    if len(widths) > 1:
-        with suppress(duckdb.InvalidInputException):  # a title can keep it from choosing, so matching rows count too
-            sniffed = next(_query(SNIFF, (line.rstrip("\r\n") + "\n" for line in lines)))[0].to_pylist()
-    best = max(widths, key=lambda mark: (mark in sniffed, list(map(len, rows[mark])).count(widths[mark]), widths[mark]))
-    return best, starts[best]
+    with suppress(duckdb.InvalidInputException):  # a title can keep it from choosing, so matching rows count too
+        sniffed = next(_query(SNIFF, (line.rstrip("\r\n") + "\n" for line in lines)))[0].to_pylist()
+    layouts = [(False, 0, 0, ONE_COLUMN, header_row(_split(lines, ONE_COLUMN), keys))]
+    for mark in DELIMITERS:
+        title_apart = _split(lines[:1], mark) + _split(lines[1:], mark)  # a title may open a quote and not close it
+        for rows in (_split(lines, mark), title_apart):
+            start = header_row(rows, keys)
+            widths = [len(row) for row in rows[start:]]
+            if widths[0] > 1:
+                layouts.append((mark in sniffed, widths.count(widths[0]), widths[0], mark, start))
+    return max(layouts)[-2:]
 
 
-def _first_row(lines: list[str], delimiter: str) -> list[str]:
-    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
+def _split(lines: list[str], delimiter: str) -> list[list[str]]:
+    """The row that starts on each line. It is empty if the line is within a cell."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows: list[list[str]] = []
+    for row in reader:
+        rows += [row] + [[]] * (reader.line_num - len(rows) - 1)
+    return rows
 
 
 def _choose(check: Callable[[str], Iterator[pa.Table]], name: str, delimiter: str, lines: int, header_line: str) -> Any:
@@ -114,6 +126,8 @@ def _choose(check: Callable[[str], Iterator[pa.Table]], name: str, delimiter: st
         return plain
     if not plain or plain["rows"] == quoted["rows"] or plain["narrowest"] < quoted["narrowest"]:
         return quoted
+    if quoted["is_shortest"] and plain["short"]:  # cut off, which the lines of its cells would hide
+        return quoted
     # Two stray quotes make one valid cell of the rows between. Lines of prose differ in their ids, or by a space.
     are_alike = delimiter in DELIMITERS and not plain["shapes"] & ~quoted["shapes"]
     chosen = plain if are_alike or (delimiter in "\t|" and not plain["short"]) else quoted
@@ -134,10 +148,12 @@ def _parse(text: TextIO, start: int, sql: str, escape: str, **parameters: Any) -
 
 
 def _query(sql: str, lines: Iterable[str], mebibytes: int = 2048, **parameters: object) -> Iterator[pa.Table]:
-    """Run SQL in which $path is a file that holds the lines."""
-    with tempfile.NamedTemporaryFile() as file, duckdb.connect(config=SETTINGS) as database:
+    """Run SQL in which $path is a file that holds the lines. Only a large one gets a database, and a memory limit."""
+    with tempfile.NamedTemporaryFile() as file:
         file.writelines(map(str.encode, lines))
         file.flush()
-        database.execute(f"SET enable_progress_bar = false; SET memory_limit = '{mebibytes}MiB'")
-        pieces = database.sql(sql, params={"path": file.name, **parameters}).to_arrow_reader(PIECE_ROWS)
-        yield from regrouped(pieces, pieces.schema)
+        limited = {**SETTINGS, "memory_limit": f"{mebibytes}MiB"}
+        with _shared_database().cursor() if file.tell() < BUFFER else duckdb.connect(config=limited) as database:
+            database.execute("SET enable_progress_bar = false")
+            pieces = database.sql(sql, params={"path": file.name, **parameters}).to_arrow_reader(PIECE_ROWS)
+            yield from regrouped(pieces, pieces.schema)

@@ -94,7 +94,7 @@ def header(names: list[str], file: str) -> dict[int, str]:
 def header_row(rows: list[list[str]], keys: Sequence[str]) -> int:
     """Which of a file's first rows is the header: the first that names a key column, or else the first full one.
 
-    In a file of one column, a text that happens to hold delimiters is no header: too few rows are as wide.
+    A row whose texts happen to hold delimiters is no header: most rows, above and below it, are as wide as the first.
 
     >>> header_row([["Sales report"], [], ["a", "b"], ["1", "2"]], ["id"])
     2
@@ -107,10 +107,9 @@ def header_row(rows: list[list[str]], keys: Sequence[str]) -> int:
     if not used:
         return 0
     full = next(position for position in used if filled_cells[position] > max(filled_cells) / 2)
-    widths = [len(rows[position]) for position in used if position >= full]
-    is_unmatched = widths.count(widths[0]) < len(widths) / 3
-    is_one_column = is_unmatched and len(rows[used[0]]) == 1 and widths.count(1) > len(widths) / 2
-    return used[0] if is_one_column else full
+    like_first = [position for position in used if len(rows[position]) == len(rows[used[0]])]
+    is_exception = full not in like_first and like_first[-1] > full and len(like_first) > len(used) / 2
+    return used[0] if is_exception else full
 
 
 def names_a_key(row: list[str], keys: Sequence[str]) -> bool:

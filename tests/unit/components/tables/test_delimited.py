@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from labelmill import InputError
@@ -169,3 +172,55 @@ def test_a_file_of_one_column_keeps_its_header_and_its_delimiters(read, odd):
 
 def test_a_file_of_one_column_keeps_its_quoted_line_breaks(read):
     assert read('text\nso good\n"Hi all\nthanks a lot"\n', keys=[]) == {"text": ["so good", "Hi all\nthanks a lot"]}
+
+
+def test_a_line_within_a_cell_is_not_taken_for_the_header(read):
+    table = read('note,size\n"Dear all,\nred, green, blue, black, white",1\nthanks,2\n', keys=[])
+    assert table == {"note": ["Dear all,\nred, green, blue, black, white", "thanks"], "size": ["1", "2"]}
+
+
+@pytest.mark.parametrize("title", ['"Orders\nfor May";;', '"Best of May'])
+def test_a_title_with_quotes_hides_no_header(read, title):
+    table = read(f'{title}\nkey;size;note\na;1;"Hi\nJo"\nb;2;x\n', keys=[])
+    assert table == {"key": ["a", "b"], "size": ["1", "2"], "note": ["Hi\nJo", "x"]}
+
+
+def test_a_late_text_with_a_delimiter_does_not_make_the_texts_above_it_a_title(read):
+    notes = ["first", "second", "third", "left | right", "last"]
+    assert read("\n".join(["text", *notes]), keys=[]) == {"text": notes}
+
+
+def test_a_row_with_commas_between_escaped_quotes_is_not_taken_for_the_header(read):
+    table = read("note,size\nfirst,1\n" + r'"said \"a\", b, c, d",2' + "\nx,3\ny,4\nz,5\n", keys=[])
+    assert table["note"] == ["first", 'said "a", b, c, d', "x", "y", "z"]
+
+
+def test_an_id_beside_only_row_numbers_is_split_from_them(read):
+    assert read("\tid\n0\ta\n1\tb\n") == {"id": ["a", "b"]}
+
+
+def test_cells_of_many_lines_do_not_hide_that_a_file_is_cut_off(read):
+    with pytest.raises(InputError, match="ends inside a row"):
+        read('note\tsize\tid\n"Hi\nJo"\t1\t7\nthanks\t2\t8\n"Dear\nall"\n')
+
+
+def test_small_shards_share_a_database(read, monkeypatch):
+    read("id,size\na,1\n")
+    monkeypatch.delattr("duckdb.connect")
+    assert read("id,size\nb,2\n") == {"id": ["b"], "size": ["2"]}
+
+
+def test_a_process_that_has_read_a_file_can_fork(tmp_path):
+    """Airflow forks its tasks. A child crashes as it exits if the shared database had threads."""
+    (tmp_path / "rows.csv").write_text("id,size\na,1\n")
+    program = """
+import os
+from labelmill.tables import read_table
+read_table(["rows.csv"])
+if child := os.fork():
+    print("child:", os.waitpid(child, 0)[1])
+else:
+    assert len(read_table(["rows.csv"])) == 1
+"""
+    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert result.stdout == "child: 0\n"
