@@ -29,6 +29,7 @@ LARGE_WINDOW = 1_000_000  # rows; training then needs TFDV's memory more than a 
 MAX_OVERLAP_BYTES = 200_000_000  # of encoded rows, which each of two fits would hold
 NARROW_INPUTS = 256
 NARROW_SOURCES = 16  # SDM has a tower for each
+BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 LATER_MODULES = ("labelmill.steps.export.exporting", "labelmill.steps.report.page")
 
 
@@ -79,7 +80,7 @@ def beside_teacher(baselines: Sequence[Callable[[], BaseModel]]) -> AbstractCont
 def limit_threads(config: Config, date: dt.date) -> None:
     """Keep each operation of a narrow network on one thread. Sharing it out would only take the other fit's core.
 
-    The limits hold for the whole process, in TensorFlow and in NumPy's matrix products.
+    The limits hold for the whole process, in TensorFlow and in NumPy's matrix products. A user's own limits stand.
     """
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]  # it comes with scikit-learn
 
@@ -87,7 +88,8 @@ def limit_threads(config: Config, date: dt.date) -> None:
     sources = ENCODE.require(config, date).result.sources
     if process_is_ours() and encoder.dense + encoder.vocabulary <= NARROW_INPUTS and len(sources) <= NARROW_SOURCES:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-        threadpool_limits(1, "blas")
+        if not any(name in os.environ for name in BLAS_THREADS):
+            threadpool_limits(1, "blas")
 
 
 def _cores() -> int:

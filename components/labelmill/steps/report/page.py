@@ -42,7 +42,7 @@ def write_report(contents: Contents, path: Path) -> None:
         "matrix": Matrix.of(contents.classes, confusion) if confusion else None,
         "votes_for": {rule.name: _votes_for(rule.polarity, contents.classes) for rule in rules},
     }
-    path.write_text(PAGE.render(vars(contents) | view | of_classes), "utf-8")
+    path.write_text(TEMPLATE.render(vars(contents) | view | of_classes), "utf-8")
 
 
 def _votes_for(polarity: list[int], classes: list[str]) -> str:
@@ -99,4 +99,4 @@ def _compile_page() -> Template:
     return templates["page.html"]
 
 
-PAGE = _compile_page()  # with its parts, at import, so that `run` can do it ahead of time
+TEMPLATE = _compile_page()  # with its parts, at import, so that `run` can do it ahead of time

@@ -40,7 +40,7 @@ def fit_teacher(config: Config, window: Window, job: Job) -> Trained:
 def fit_baseline(config: Config, method: Method, job: Job) -> Trained:
     """On a CPU it leaves TensorFlow's threads to SDM. It does so even when alone, to give the very same scores."""
     estimator = getattr(labelmill_models, method.estimator)(unvoted=config.data.unvoted, seed=config.seed)
-    with on_this_thread() if job.device == "CPU" and not strategy() else nullcontext():
+    with on_this_thread() if job.device == "CPU" else nullcontext():
         return _fit(estimator, job)
 
 

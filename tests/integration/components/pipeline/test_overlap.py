@@ -96,6 +96,10 @@ def test_fits_overlap_only_with_the_cores_and_the_memory_to_themselves(day, monk
             assert not overlap.baselines_can_overlap(day.config, DAYS[0])
 
 
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
 @pytest.mark.parametrize(
     ("is_command", "ignored", "expected"), [(True, ["note"], "1"), (True, [], None), (False, ["note"], None)]
 )
@@ -107,9 +111,20 @@ def test_only_the_command_limits_threads_and_only_for_a_narrow_network(day, monk
     monkeypatch.setattr(overlap, "process_is_ours", lambda: is_command)
     with threadpool_limits(2, "blas"):
         overlap.limit_threads(day.config, DAYS[0])
-        blas_threads = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        assert blas_threads() == {1 if expected else 2}
     assert os.environ.get("TF_NUM_INTRAOP_THREADS") == expected
-    assert blas_threads == {1 if expected else 2}
+
+
+def test_a_users_own_thread_counts_stand(day, monkeypatch):
+    day.configure(columns={"ignore": ["note"]})
+    day.check(DAYS[0])
+    encode(day.config, DAYS[0])
+    monkeypatch.setattr(os, "environ", {"OPENBLAS_NUM_THREADS": "2", "TF_NUM_INTRAOP_THREADS": "2"})
+    monkeypatch.setattr(overlap, "process_is_ours", lambda: True)
+    with threadpool_limits(2, "blas"):
+        overlap.limit_threads(day.config, DAYS[0])
+        assert blas_threads() == {2}
+    assert os.environ["TF_NUM_INTRAOP_THREADS"] == "2"
 
 
 @pytest.mark.slow
