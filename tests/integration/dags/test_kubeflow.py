@@ -76,6 +76,7 @@ def test_only_training_has_gpus_and_every_step_is_retried_and_never_cached(proje
         assert task["retryPolicy"]["maxRetryCount"] == 3
 
 
+@pytest.mark.slow
 def test_every_key_reaches_the_pipeline(project):
     assert set(OTHER_VALUES) == set(Kubernetes.model_fields) - {"workers"}
     before = compiled(project)

@@ -30,6 +30,7 @@ def run_on_jax(script, folder):
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
+@pytest.mark.slow
 def test_the_estimators_contract_holds(request, tmp_path):
     files = [str(HERE / "test_estimators.py"), str(HERE / "nn" / "test_checkpoints.py")]
     arguments = ["-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", *files]

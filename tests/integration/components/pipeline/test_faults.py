@@ -56,10 +56,14 @@ def stored(project, step):
     }
 
 
-@pytest.mark.parametrize("fault", ["kill", "full"])
-@pytest.mark.parametrize(
-    "step", [pytest.param(s, marks=[pytest.mark.slow] * (s in ("train", "distill", "export"))) for s in STEPS]
-)
+def each_step_and_fault():
+    quick = {"kill": {"ingest", "validate", "encode", "evaluate", "promote"}, "full": {"validate"}}
+    for step in STEPS:
+        for fault, quick_steps in quick.items():
+            yield pytest.param(step, fault, marks=[] if step in quick_steps else [pytest.mark.slow])
+
+
+@pytest.mark.parametrize(("step", "fault"), list(each_step_and_fault()))
 def test_a_step_broken_at_each_write(before, tmp_path, step, fault):
     stride = {"encode": 3, "train": 5, "distill": 5, "export": 5, "promote": 2}.get(step, 1)
     command = [sys.executable, Path(__file__).with_name("interrupt.py"), fault, before[step], tmp_path, str(stride)]

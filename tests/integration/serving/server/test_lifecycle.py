@@ -25,7 +25,8 @@ def version_at(server):
     return httpx.post(f"{server.url}/predict", json=BODY).json().get("version")
 
 
-def test_no_request_fails_across_50_swaps(trained):
+@pytest.mark.parametrize("swaps", [6, pytest.param(50, marks=pytest.mark.slow)])
+def test_no_request_fails_across_swaps(trained, swaps):
     repository, stop, latest = trained.repository, threading.Event(), {}
     expected = {v: repository.scorer(v).score(pa.Table.from_pylist(BODY["rows"]))[0] for v in "12"}
 
@@ -39,13 +40,13 @@ def test_no_request_fails_across_50_swaps(trained):
     with start(repository.path) as server, ThreadPoolExecutor(4) as pool:
         clients = [pool.submit(ask, server.url) for _ in range(4)]
         try:
-            for wanted in "12" * 25:
+            for wanted in "12" * (swaps // 2):
                 repository.rollback() if wanted == "1" else repository.deploy("2")
                 wait_for(lambda wanted=wanted: latest.get("version") == wanted, 10)
         finally:
             stop.set()
         assert [client.exception() for client in clients] == [None] * 4
-        assert server.output().count("Serving version") >= 50
+        assert server.output().count("Serving version") >= swaps
 
 
 def _truncate(folder):
