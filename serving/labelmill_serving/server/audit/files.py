@@ -8,6 +8,7 @@ import itertools
 import logging
 import os
 import secrets
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,6 +81,8 @@ class RotatingFiles:
             if os.fstat(descriptor).st_size > self._size:  # half a line
                 os.ftruncate(descriptor, self._size)
             os.fsync(descriptor)
+            if sys.platform == "linux":  # the next file can then reuse its cache, which is quicker than fresh memory
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
             os.close(descriptor)
 
