@@ -133,6 +133,16 @@ def bare_rate(model: Path, inputs: dict[str, np.ndarray]) -> float:
     return runs / SECONDS
 
 
+def against_bare(server: Server, model: Path, inputs: dict[str, np.ndarray]) -> str:
+    """Binary batches of 1,000 rows, served and run by ONNX Runtime alone in turns."""
+    batch = request(inputs, 1000, binary=True)
+    rounds = [(load(server, *batch, connections=2).rate, bare_rate(model, inputs)) for _ in range(1 + ROUNDS)]
+    served, bare = np.transpose(rounds[1:])
+    ratios = served / bare
+    spread = f"{ratios.min():.2f} to {ratios.max():.2f}"
+    return f"{np.median(served):.0f} served, {np.median(bare):.0f} bare, a ratio of {np.median(ratios):.2f} ({spread})"
+
+
 def show(crowded: dict[str, Figures], alone: dict[str, Figures]) -> None:
     print(f"| Server | {CONNECTIONS} connections: a second | p99, ms | CPU, us | Alone: a second | p99, ms | CPU, us |")
     print("|---" * 7 + "|")
@@ -168,15 +178,12 @@ def main(project: Path, kserve: str, mlserver: str) -> None:
         row = request(inputs, 1, binary=False)
         show(crowded=in_turns(servers, *row, CONNECTIONS), alone=in_turns(servers, *row, 1))
         batch = request(inputs, 1000, binary=True)
-        batches = in_turns({"labelmill": servers["labelmill"]}, *batch, connections=2)
         pair = (servers["labelmill"], servers[AUDITED])
         print("The audit trail's cost, for single rows:", audit_costs(*pair, *row, CONNECTIONS))
         print("The audit trail's cost, for 1,000-row binary batches:", audit_costs(*pair, *batch, connections=2))
         if "\nlabelmill_audit_lost_total 0.0" not in httpx.get(httpx.URL(servers[AUDITED].url).join("/metrics")).text:
             sys.exit("The audit trail lost requests, so its cost is understated.")
-    served = batches["labelmill"].rate
-    bare = np.median([bare_rate(model, inputs) for _ in range(ROUNDS)])
-    print(f"1,000-row binary batches a second: {served:.0f} served, {bare:.0f} bare, a ratio of {served / bare:.2f}")
+        print("1,000-row binary batches a second:", against_bare(servers["labelmill"], model, inputs))
 
 
 if __name__ == "__main__":
