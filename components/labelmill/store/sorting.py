@@ -12,6 +12,7 @@ from labelmill.store.spill import Spill, Spilled
 
 RUN_BYTES = 96 << 20
 PAGES_IN_A_RUN = 64
+COLUMN_BYTES = 1024  # the least of each column on a page
 
 
 class _Page(NamedTuple):
@@ -33,7 +34,7 @@ def sort_tables(tables: Iterable[pa.Table], folder: Path | None) -> Iterator[pa.
     held: list[pa.Table] = []
     size = 0
     for table in tables:
-        if size >= RUN_BYTES:
+        if size >= _run_bytes(table):
             pages += _write_run(_take_sorted(held), spill)
             size = 0
         held.append(table)
@@ -43,6 +44,11 @@ def sort_tables(tables: Iterable[pa.Table], folder: Path | None) -> Iterator[pa.
         yield from _merge(pages)
     elif held:
         yield _take_sorted(held)
+
+
+def _run_bytes(table: pa.Table) -> int:
+    """A page takes time for each column, so pages of one size would make the sort quadratic in the columns."""
+    return max(RUN_BYTES, PAGES_IN_A_RUN * COLUMN_BYTES * table.num_columns)
 
 
 def _write_run(run: pa.Table, spill: Spill) -> list[_Page]:
@@ -56,7 +62,7 @@ def _merge(pages: list[_Page]) -> Iterator[pa.Table]:
     size = 0
     waiting = 0  # the size of the rows that were left over, which would be sorted too often if few came to them
     for page in sorted(pages, key=lambda page: page.first):
-        if size >= max(RUN_BYTES // 2, waiting):
+        if held and size >= max(_run_bytes(held[0]) // 2, waiting):
             table = _take_sorted(held)
             ready = pc.sum(pc.less(table[0], pa.scalar(page.first, table[0].type))).as_py()
             yield table.slice(0, ready)

@@ -16,7 +16,7 @@ from labelmill.config import Config
 from labelmill.store.slots import DAYS
 
 HELD_BYTES = 64 << 20
-COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4")
+THREADED_ROWS = 1024  # a shorter column is packed in less time than it takes to hand it to a thread
 
 
 def spill_folder(config: Config) -> Path:
@@ -44,7 +44,8 @@ class Spill:
         if self.folder is None:
             return _Held(table)
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema, options=COMPRESSED) as writer:
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=len(table) >= THREADED_ROWS)
+        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
             writer.write_table(table)
         packed = sink.getvalue()
         start = self._end + -self._end % mmap.ALLOCATIONGRANULARITY  # where a mapping may begin
@@ -55,13 +56,13 @@ class Spill:
         except OSError as error:  # it would not say which disk, since the file has no name
             raise OSError(error.errno, error.strerror, str(self.folder)) from None
         self._end = start + len(packed)
-        return _Written(self, start, len(packed))
+        return _Written(self, start, len(packed), len(table))
 
-    def read(self, start: int, size: int, columns: Sequence[int] | None) -> pa.Table:
+    def read(self, start: int, size: int, rows: int, columns: Sequence[int] | None) -> pa.Table:
         """Only the wanted columns are read from the disk, and unpacked."""
         mapped = mmap.mmap(self._file.fileno(), size, offset=start, access=mmap.ACCESS_READ)
         ascending = sorted(columns or [])
-        options = pa.ipc.IpcReadOptions(included_fields=ascending)
+        options = pa.ipc.IpcReadOptions(included_fields=ascending, use_threads=rows >= THREADED_ROWS)
         table = pa.ipc.open_stream(pa.py_buffer(mapped), options=options).read_all()
         return table if columns is None else table.select([bisect.bisect_left(ascending, one) for one in columns])
 
@@ -87,9 +88,10 @@ class _Written:
     spill: Spill
     start: int
     size: int
+    rows: int
 
     def read(self, columns: Sequence[int] | None = None) -> pa.Table:
-        return self.spill.read(self.start, self.size, columns)
+        return self.spill.read(self.start, self.size, self.rows, columns)
 
 
 Spilled = _Held | _Written

@@ -34,6 +34,7 @@ def small_pieces():
         patch.setattr(spill, "HELD_BYTES", 0)
         patch.setattr(sorting, "RUN_BYTES", 3000)
         patch.setattr(sorting, "PAGES_IN_A_RUN", 4)
+        patch.setattr(sorting, "COLUMN_BYTES", 1)
         patch.setattr(day_files, "ROW_GROUP", 90)
         patch.setattr(vote_file, "GROUP_VOTES", 70)
         patch.setattr(vote_file, "BLOCK_ROWS", 64)
