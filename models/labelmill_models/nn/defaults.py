@@ -27,6 +27,7 @@ MIN_PASSES = 6
 MIN_TRUNK_PENALTY = 1e-4
 BAG_TRUNK_PENALTY = 1e-2  # the least with a bag, which the trunk would otherwise learn by heart
 TOWER_PENALTY = 1.5e-4
+MIN_TOWER_PENALTY = 0.5  # on the sum over rows, or the towers learn a small day's wrong votes by heart
 MIN_BAG_PENALTY = 0.35  # on the sum over rows
 MIN_SQUARED_LENGTH = 0.3
 EMBEDDING_FACTOR = 30.0  # times the bag's linear penalty
@@ -82,7 +83,8 @@ def penalties(data: Dataset, ridge: Ridge, shares: np.ndarray, coverage: float =
     per_row = curvature(shares) / rows
     linear = ridge.dense * per_row * coverage
     trunk = max(linear, BAG_TRUNK_PENALTY if features.vocabulary else MIN_TRUNK_PENALTY)
-    without_bag = Penalties(linear=linear, trunk=trunk, towers=TOWER_PENALTY, head=TOWER_PENALTY)
+    towers = TOWER_PENALTY if features.vocabulary else max(TOWER_PENALTY, MIN_TOWER_PENALTY / rows)
+    without_bag = Penalties(linear=linear, trunk=trunk, towers=towers, head=towers)
     if not features.vocabulary:
         return without_bag
 

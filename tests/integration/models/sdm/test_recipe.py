@@ -92,3 +92,12 @@ def test_gold_mends_misleading_rules_and_calibrates(sdm, data, auc_of, distil):
     scores = student.predict_proba(features[~has_gold])[:, 1]
     for rows in (scores < 0.2, scores > 0.6):
         assert scores[rows].mean() == pytest.approx(truth[~has_gold][rows].mean(), abs=0.07)
+
+
+def test_a_small_days_wrong_votes_are_not_learned_by_heart():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(3400, 10))
+    truth = (features[:, 0] + features[:, 1] > 0).astype(int)
+    votes = np.where(random.random((400, 3)) < 0.65, truth[:400, None], 1 - truth[:400, None])
+    scores = SDM().fit(features[:400], votes).predict_proba(features[400:])[:, 1]
+    assert roc_auc_score(truth[400:], scores) > 0.865

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from labelmill_models.dataset import Arrays
 from labelmill_models.inputs import Features, check_features, check_labels
 from labelmill_models.nn import defaults
+from labelmill_models.nn.penalties import Ridge
 
 BAG_AND_A_CONSTANT = Features(np.ones((2560, 1)), sp.csr_array((2560, 1)))
 
@@ -40,3 +41,13 @@ def test_many_classes_on_a_large_vocabulary_take_fewer_steps(classes, passes):
 def test_two_workers_each_take_the_steps_and_share_the_least_passes(rows, passes):
     budget = defaults.budget(dataset(np.arange(rows)[:, None]), workers=2)
     assert budget.rounds * budget.passes == passes
+
+
+@pytest.mark.parametrize(
+    ("x", "expected"),
+    [(np.ones((500, 1)), 1e-3), (np.ones((10_000, 1)), 1.5e-4), (sp.csr_array((500, 1)), 1.5e-4)],
+    ids=["few rows", "many rows", "a bag"],
+)
+def test_the_towers_penalty_rises_on_few_dense_rows(x, expected):
+    penalties = defaults.penalties(dataset(x), Ridge(dense=1), shares=np.array([0.5, 0.5]))
+    assert (penalties.towers, penalties.head) == (expected, expected)
