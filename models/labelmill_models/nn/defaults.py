@@ -28,6 +28,7 @@ MIN_TRUNK_PENALTY = 1e-4
 BAG_TRUNK_PENALTY = 1e-2  # the least with a bag, which the trunk would otherwise learn by heart
 TOWER_PENALTY = 1.5e-4
 MIN_TOWER_PENALTY = 0.5  # on the sum over rows, or the towers learn a small day's wrong votes by heart
+MAX_TOWER_PENALTY = 1e-3  # much more drives their weights to 0, and leaves only the linear path
 MIN_BAG_PENALTY = 0.35  # on the sum over rows
 MIN_SQUARED_LENGTH = 0.3
 EMBEDDING_FACTOR = 30.0  # times the bag's linear penalty
@@ -83,7 +84,8 @@ def penalties(data: Dataset, ridge: Ridge, shares: np.ndarray, coverage: float =
     per_row = curvature(shares) / rows
     linear = ridge.dense * per_row * coverage
     trunk = max(linear, BAG_TRUNK_PENALTY if features.vocabulary else MIN_TRUNK_PENALTY)
-    towers = TOWER_PENALTY if features.vocabulary else max(TOWER_PENALTY, MIN_TOWER_PENALTY / rows)
+    for_few_rows = min(MIN_TOWER_PENALTY / rows, MAX_TOWER_PENALTY)
+    towers = TOWER_PENALTY if features.vocabulary else max(TOWER_PENALTY, for_few_rows)
     without_bag = Penalties(linear=linear, trunk=trunk, towers=towers, head=towers)
     if not features.vocabulary:
         return without_bag

@@ -101,3 +101,12 @@ def test_a_small_days_wrong_votes_are_not_learned_by_heart():
     votes = np.where(random.random((400, 3)) < 0.65, truth[:400, None], 1 - truth[:400, None])
     scores = SDM().fit(features[:400], votes).predict_proba(features[400:])[:, 1]
     assert roc_auc_score(truth[400:], scores) > 0.865
+
+
+def test_a_tiny_day_still_learns_a_class_that_no_line_separates():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(3040, 4))
+    truth = (features[:, 0] * features[:, 1] > 0).astype(int)
+    votes = np.where(random.random((40, 3)) < 0.7, truth[:40, None], -1)
+    scores = SDM().fit(features[:40], votes).predict_proba(features[40:])[:, 1]
+    assert roc_auc_score(truth[40:], scores) > 0.85

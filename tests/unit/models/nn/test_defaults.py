@@ -45,8 +45,12 @@ def test_two_workers_each_take_the_steps_and_share_the_least_passes(rows, passes
 
 @pytest.mark.parametrize(
     ("x", "expected"),
-    [(np.ones((500, 1)), 1e-3), (np.ones((10_000, 1)), 1.5e-4), (sp.csr_array((500, 1)), 1.5e-4)],
-    ids=["few rows", "many rows", "a bag"],
+    [
+        pytest.param(np.ones((50, 1)), 1e-3, id="so few rows that it stops rising"),
+        pytest.param(np.ones((1000, 1)), 5e-4, id="few rows"),
+        pytest.param(np.ones((10_000, 1)), 1.5e-4, id="many rows"),
+        pytest.param(sp.csr_array((500, 1)), 1.5e-4, id="a bag"),
+    ],
 )
 def test_the_towers_penalty_rises_on_few_dense_rows(x, expected):
     penalties = defaults.penalties(dataset(x), Ridge(dense=1), shares=np.array([0.5, 0.5]))
